@@ -1,0 +1,1 @@
+"""Align 3D scans with no initial guess."""

@@ -1,0 +1,1 @@
+"""Rotation-invariant point descriptors."""

@@ -1,0 +1,1 @@
+"""Matching, pose hypotheses, evidence, refinement and the verdict."""

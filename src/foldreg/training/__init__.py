@@ -1,0 +1,1 @@
+"""Everything that makes the shipped weights. The only package that imports torch."""
