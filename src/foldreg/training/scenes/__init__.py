@@ -1,0 +1,28 @@
+"""Generated scenes and the virtual scanners that look at them. Scenes have z up; rooms and streets are in metres."""
+
+import numpy as np
+
+from foldreg.training.scenes.scanners import Scan
+from foldreg.training.scenes.surveys import survey_building, survey_object, survey_room, survey_street
+
+__all__ = ["KINDS", "Scan", "generate_scans"]
+
+_SURVEYS = {"room": survey_room, "building": survey_building, "object": survey_object, "street": survey_street}
+KINDS = tuple(_SURVEYS)
+
+_FEWEST_POINTS = 1500
+_MOST_ATTEMPTS = 30
+
+
+def generate_scans(kind: str, rng: np.random.Generator) -> list[Scan]:
+    """Six to ten scans of one fresh scene, all in the scene's frame."""
+    if kind not in _SURVEYS:
+        raise ValueError(f"unknown kind of scene {kind!r}; choose from {', '.join(KINDS)}")
+    count = int(rng.integers(6, 11))
+    while True:  # now and then a scene leaves the scanner nowhere to stand or nothing to see
+        scans = []
+        for _, scan in zip(range(_MOST_ATTEMPTS), _SURVEYS[kind](rng), strict=False):
+            if len(scan.points) >= _FEWEST_POINTS:
+                scans.append(scan)
+            if len(scans) == count:
+                return scans
