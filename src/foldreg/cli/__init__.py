@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from foldreg.cli import bench
 from foldreg.errors import InputError
 
 BAD_INPUT = 2
@@ -25,6 +26,7 @@ class _Commands(TyperGroup):
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(bench.app, name="bench")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,1 @@
+"""Benchmarks on real scans: each suite lists pairs, and one runner tries every method on them."""

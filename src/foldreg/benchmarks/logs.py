@@ -1,0 +1,41 @@
+"""3DMatch's `.log` and `.info` files: for each pair a line `i j count`, then a square matrix."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from foldreg.errors import InputError
+from foldreg.io.atomic import atomic_write
+
+Matrices = dict[tuple[int, int], np.ndarray]
+
+
+def read_words(path: Path) -> list[str]:
+    """The words of a text file whose line breaks carry no meaning."""
+    try:
+        return path.read_text(errors="replace").split()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_log(path: Path, size: int = 4) -> Matrices:
+    """The matrix of each (i, j). In a `.log` it takes fragment j into fragment i; an `.info` has `size` 6."""
+    words = read_words(path)
+    try:
+        entries = np.array(words, dtype=float).reshape(-1, 3 + size * size)
+    except ValueError as error:
+        raise InputError(f"{path}: expected entries of 'i j count' and a {size}x{size} matrix") from error
+    if not np.isfinite(entries).all():
+        raise InputError(f"{path}: holds a number that is not finite")
+    return {(int(entry[0]), int(entry[1])): entry[3:].reshape(size, size) for entry in entries}
+
+
+def write_log(path: Path, matrices: Mapping[tuple[int, int], np.ndarray], fragment_count: int) -> None:
+    lines = []
+    for (target, source), matrix in sorted(matrices.items()):
+        lines.append(f"{target}\t{source}\t{fragment_count}\n")
+        lines.extend("\t".join(f"{value:.10f}" for value in row) + "\n" for row in matrix)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path, overwrite=True) as temporary:
+        temporary.write_text("".join(lines))

@@ -1,0 +1,81 @@
+"""Other libraries' pipelines, at the settings of their own documentation. Poses take the source into the target."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from foldreg.benchmarks.pairs import Scan
+from foldreg.benchmarks.results import usable_cores
+from foldreg.geometry.transforms import rigid
+
+
+def open3d_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarray:
+    """FPFH and RANSAC, as in Open3D's global registration tutorial."""
+    import open3d
+
+    registration = open3d.pipelines.registration
+    source_cloud, source_features = _fpfh(source, voxel_size)
+    target_cloud, target_features = _fpfh(target, voxel_size)
+    inlier_distance = 1.5 * voxel_size
+    open3d.utility.random.seed(0)
+    result = registration.registration_ransac_based_on_feature_matching(
+        source_cloud,
+        target_cloud,
+        source_features,
+        target_features,
+        mutual_filter=True,
+        max_correspondence_distance=inlier_distance,
+        checkers=[
+            registration.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+            registration.CorrespondenceCheckerBasedOnDistance(inlier_distance),
+        ],
+        criteria=registration.RANSACConvergenceCriteria(100_000, 0.999),
+    )
+    return np.array(result.transformation)
+
+
+def open3d_features(scan: Scan, keypoints: np.ndarray, voxel_size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The keypoints, and the FPFH of the voxel nearest to each."""
+    cloud, features = _fpfh(scan, voxel_size)
+    return keypoints, np.asarray(features.data).T[KDTree(np.asarray(cloud.points)).query(keypoints)[1]]
+
+
+def kiss_matcher_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarray:
+    """KISS-Matcher with its defaults."""
+    from kiss_matcher import KISSMatcher, KISSMatcherConfig
+
+    matcher = KISSMatcher(KISSMatcherConfig(voxel_size))
+    solution = matcher.estimate(source.points.astype(np.float32), target.points.astype(np.float32))
+    return rigid(solution.rotation, solution.translation)
+
+
+def gicp_pose(source: Scan, target: Scan, guess: np.ndarray, voxel_size: float) -> np.ndarray:
+    """Refine `guess` with small_gicp, on centred points measured in voxels, which its defaults suit."""
+    import small_gicp
+
+    centre = target.points.mean(axis=0)
+    result = small_gicp.align(
+        (target.points - centre) / voxel_size,
+        (source.moved(guess).points - centre) / voxel_size,
+        downsampling_resolution=0.5,
+        max_correspondence_distance=2.0,
+        num_threads=usable_cores(),
+    )
+    rotation, shift = result.T_target_source[:3, :3], result.T_target_source[:3, 3]
+    return rigid(rotation, shift * voxel_size + centre - rotation @ centre) @ guess
+
+
+def _fpfh(scan: Scan, voxel_size: float) -> tuple[Any, Any]:
+    """Open3D's thinned cloud, with normals that face the sensor, and its features."""
+    import open3d
+
+    vectors, search = open3d.utility.Vector3dVector, open3d.geometry.KDTreeSearchParamHybrid
+    cloud = open3d.geometry.PointCloud(vectors(np.ascontiguousarray(scan.points)))
+    # Open3D keeps the side of normals that are already there, so the lines of sight orient them.
+    cloud.normals = vectors(np.ascontiguousarray(scan.viewpoints - scan.points))
+    cloud = cloud.voxel_down_sample(voxel_size)
+    cloud.estimate_normals(search(radius=2 * voxel_size, max_nn=30))
+    cloud.normalize_normals()
+    registration: Any = open3d.pipelines.registration  # its stub demands an argument that is optional
+    return cloud, registration.compute_fpfh_feature(cloud, search(radius=5 * voxel_size, max_nn=100))

@@ -1,0 +1,125 @@
+"""Try methods on pairs: move both scans at random, time each call, judge the pose and record it."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldreg.benchmarks.methods import Estimate, Method
+from foldreg.benchmarks.pairs import Pair, Scan, motion_for
+from foldreg.benchmarks.results import ResultsFile, Row
+from foldreg.geometry.thinning import thin
+from foldreg.geometry.transforms import invert
+
+Track = Callable[[Sequence[Any]], Iterable[Any]]
+"""Wraps the work that is left, to show progress."""
+
+
+@dataclass(frozen=True)
+class PoseRow(Row):
+    """`pose` is between the scans as stored. The ratios are the target's size over the source's."""
+
+    related: bool
+    right: bool
+    error: float | None
+    error_degrees: float | None
+    verdict: str | None
+    confidence: float | None
+    seconds: float
+    pose: list[list[float]] | None
+    crash: str | None
+    point_ratio: float
+    area_ratio: float
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A pair as the methods see it, with the motions that its scans were given."""
+
+    pair: Pair
+    source: Scan
+    target: Scan
+    source_motion: np.ndarray
+    target_motion: np.ndarray
+
+    @classmethod
+    def of(cls, pair: Pair, plain: bool = False) -> "Trial":
+        source, target = pair.load_source(), pair.load_target()
+        source_motion = motion_for(f"{pair.id}/source", source, plain)
+        target_motion = motion_for(f"{pair.id}/target", target, plain)
+        return cls(pair, source.moved(source_motion), target.moved(target_motion), source_motion, target_motion)
+
+    def stored_pose(self, transform: np.ndarray) -> np.ndarray:
+        """Restate a 4x4 between the moved scans as one between the stored scans, which `Pair.judge` takes."""
+        return invert(self.target_motion) @ transform @ self.source_motion
+
+
+def run(
+    pairs: Sequence[Pair],
+    methods: Sequence[Method],
+    results: ResultsFile[PoseRow],
+    *,
+    plain: bool = False,
+    track: Track = iter,
+) -> list[PoseRow]:
+    """The rows of these pairs and methods, running those that `results` does not hold yet."""
+
+    def wanted(pair: Pair) -> list[Method]:
+        return [method for method in methods if pair.truth is not None or method.gives_verdict]
+
+    def missing(pair: Pair) -> list[Method]:
+        return [method for method in wanted(pair) if (pair.id, method.name) not in results.rows]
+
+    warm = set()
+    for number, pair in enumerate(track([pair for pair in pairs if missing(pair)])):
+        trial, waiting = Trial.of(pair, plain), missing(pair)
+        # Methods take turns to go first, so that none always inherits another's caches and spinning threads.
+        first = number % len(waiting)
+        for method in waiting[first:] + waiting[:first]:
+            if method.name not in warm:
+                attempt(method, trial)
+                warm.add(method.name)
+            results.add(attempt(method, trial))
+    return [results.rows[pair.id, method.name] for pair in pairs for method in wanted(pair)]
+
+
+def attempt(method: Method, trial: Trial) -> PoseRow:
+    """Run and judge one method on one pair. A method that raises has failed the pair."""
+    pair = trial.pair
+    source, target = (Scan(scan.points.copy(), scan.viewpoints.copy()) for scan in (trial.source, trial.target))
+    estimate, crash = None, None
+    start = time.perf_counter()
+    try:
+        estimate = _checked(method.estimate(source, target, pair.peer_voxel_size))
+    except Exception as error:
+        crash = f"{type(error).__name__}: {error}"
+    seconds = time.perf_counter() - start
+    pose = trial.stored_pose(estimate.transform) if estimate else None
+    judgement = pair.judge(pose)
+    source_area, target_area = (len(thin(s.points, 2 * pair.peer_voxel_size)) for s in (trial.source, trial.target))
+    return PoseRow(
+        pair=pair.id,
+        method=method.name,
+        suite=pair.suite,
+        group=pair.group,
+        tuning=pair.tuning,
+        related=pair.truth is not None,
+        right=judgement.right,
+        error=judgement.error,
+        error_degrees=judgement.error_degrees,
+        verdict=estimate.verdict if estimate else None,
+        confidence=estimate.confidence if estimate else None,
+        seconds=seconds,
+        pose=None if pose is None else pose.tolist(),
+        crash=crash,
+        point_ratio=len(target.points) / len(source.points),
+        area_ratio=target_area / source_area,
+    )
+
+
+def _checked(estimate: Estimate) -> Estimate:
+    if np.shape(estimate.transform) != (4, 4) or not np.isfinite(estimate.transform).all():
+        raise ValueError("the pose is not a finite 4x4 matrix")
+    return estimate

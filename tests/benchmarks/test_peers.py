@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from foldreg.benchmarks.methods import method_named
+from foldreg.benchmarks.pairs import Pair, Scan
+from foldreg.benchmarks.peers import _fpfh, gicp_pose
+from foldreg.benchmarks.rules import rmse_rule
+from foldreg.benchmarks.runner import Trial, attempt
+from foldreg.geometry.transforms import random_motion, rigid
+
+
+@pytest.mark.parametrize(("name", "module"), [("open3d+gicp", "open3d"), ("kiss-matcher+gicp", "kiss_matcher")])
+def test_peer_registers_a_moved_copy(ball, name, module):
+    pytest.importorskip(module, exc_type=ImportError)
+    scan = Scan.seen_from(ball(0, 20_000))
+    pair = Pair("ball", "made", "made", False, lambda: scan, lambda: scan, np.eye(4), rmse_rule(0.01), 0.06)
+    row = attempt(method_named(name), Trial.of(pair))
+    assert row.right, row
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_open3d_normals_face_the_moved_viewpoint(side):
+    pytest.importorskip("open3d", exc_type=ImportError)
+    rng = np.random.default_rng(0)
+    motion = random_motion(rng, reach=5.0)
+    floor = Scan.seen_from(rng.uniform(size=(3000, 3)) * [1, 1, 0], np.array([0, 0, side])).moved(motion)
+    assert (np.asarray(_fpfh(floor, 0.1)[0].normals) @ motion[:3, 2]) == pytest.approx(side)
+
+
+def test_gicp_refines_far_from_the_origin(ball):
+    source = Scan.seen_from(ball(0, 5000))
+    truth = random_motion(np.random.default_rng(0), reach=1e6)
+    guess = truth @ rigid(Rotation.from_euler("x", 2, degrees=True).as_matrix(), np.full(3, 0.02))
+    np.testing.assert_allclose(gicp_pose(source, source.moved(truth), guess, 0.05), truth, atol=2e-3, rtol=0)
