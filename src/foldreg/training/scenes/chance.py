@@ -12,7 +12,7 @@ Option = TypeVar("Option")
 
 
 def pick(rng: Rng, options: Sequence[Option]) -> Option:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def pick_weighted(rng: Rng, weights: Mapping[Option, float]) -> Option:

@@ -1,10 +1,12 @@
 """Furniture. Each piece stands on the origin and faces +y; `mess`, from 0 to about 1, is how much lies on it."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from foldreg.training.scenes.chance import Rng, heading, pick, sometimes
 from foldreg.training.scenes.clutter import bag, books, cloth, gadget, lamp, plant, screen, strew, thing
-from foldreg.training.scenes.shapes import CORNERS, Mesh, box, cushion, cylinder, join, lathe, rod, sheet
+from foldreg.training.scenes.shapes import CORNERS, Mesh, box, cushion, cylinder, join, lathe, rod, sheet, unit
 
 
 def _legs(rng: Rng, width: float, depth: float, height: float) -> list[Mesh]:
@@ -264,22 +266,47 @@ def sofa(rng: Rng, mess: float) -> Mesh:
     return join(parts + strew(rng, 0.2 * mess, width, 0.4, 0.45))
 
 
+def _cover(rng: Rng, width: float, length: float, height: float) -> Mesh:
+    """Cloth over a rectangular top, hanging down all round."""
+    half = np.array([width, length]) / 2
+    hang, rounding = height * rng.uniform(0.4, 1), rng.uniform(0.04, 0.12)
+    x, y = np.linspace(-half - hang, half + hang, 40).T
+    # The cloth is laid flat, then whatever passes the edge is bent down.
+    flat = sheet(x, y[:, None], height)
+    supported = flat.vertices[:, :2].clip(-half, half)
+    beyond = flat.vertices[:, :2] - supported
+    overhang = np.linalg.norm(beyond, axis=1, keepdims=True)
+    bent = np.minimum(overhang / rounding, np.pi / 2)
+    fall = rounding * (1 - np.cos(bent)) + overhang - rounding * bent
+    cover = flat.with_vertices(np.hstack([supported + unit(beyond) * rounding * np.sin(bent), height - fall]))
+    return cover.rumpled(rng, 0.13, rng.uniform(0.003, 0.025)).rumpled(rng, 0.4, rng.uniform(0.005, 0.06))
+
+
+def covered_table(rng: Rng, mess: float) -> Mesh:
+    width, depth, height = rng.uniform((0.4, 0.4, 0.4), (1.6, 0.9, 0.9))
+    legs = _legs(rng, width, depth, height - 0.08)
+    return join([_cover(rng, width, depth, height), *legs, *strew(rng, mess, width, depth, height)])
+
+
+def trolley(rng: Rng, mess: float) -> Mesh:
+    """An open frame with loaded trays and odd tubes: also a stool, an easel or an exercise machine."""
+    width, depth, height = rng.uniform((0.35, 0.35, 0.45), (0.9, 0.6, 1.3))
+    parts = _legs(rng, width, depth, height)
+    for z in np.linspace(height, 0.15, rng.integers(1, 4)):
+        parts += [box((width, depth, 0.04), (0, 0, z - 0.04)), *strew(rng, mess, width, depth, z, 0.3)]
+    joints = rng.uniform((-0.6, -0.6, 0), (0.6, 0.6, 1.4), (rng.integers(6), 3)) * (width, depth, height)
+    return join(parts + [rod(start, end, 0.025) for start, end in pairwise(joints)])
+
+
 def bed(rng: Rng, mess: float) -> Mesh:
     width, length, height = rng.uniform((0.9, 1.9, 0.42), (1.9, 2.1, 0.7))
-    hang, rounding = height * rng.uniform(0.5, 1), rng.uniform(0.04, 0.12)
-    x = np.linspace(-width / 2 - hang, width / 2 + hang, 40)[None]
-    y = np.linspace(-length / 2, length / 2 + hang, 40)[:, None]
-    # The cover is laid flat, then whatever passes the mattress's edge is bent down.
-    over_x, over_y = x - x.clip(-width / 2, width / 2), y - y.clip(None, length / 2)
-    over = np.hypot(over_x, over_y) + 1e-9
-    bent = np.minimum(over / rounding, np.pi / 2)
-    drawn_in = 1 - rounding * np.sin(bent) / over
-    fall = rounding * (1 - np.cos(bent)) + over - rounding * bent
-    cover = sheet(x - over_x * drawn_in, y - over_y * drawn_in, height - fall)
-    cover = cover.rumpled(rng, 0.13, rng.uniform(0.003, 0.025)).rumpled(rng, 0.4, rng.uniform(0.005, 0.06))
     board = (width + rng.uniform(0, 0.3), 0.08, rng.uniform(0.8, 1.4))
     headboard = box(board) if rng.random() < 0.6 else cushion(board, squareness=rng.uniform(3, 8))
-    parts = [cover, box((width - 0.05, length - 0.05, height - 0.1)), headboard.moved(y=-length / 2)]
+    parts = [
+        _cover(rng, width, length, height),
+        box((width - 0.05, length - 0.05, height - 0.1)),
+        headboard.moved(y=-length / 2),
+    ]
     abreast = 1 + (width > 1.25) + (width > 1.7)
     for column, row in np.ndindex(abreast, int(rng.integers(1, 3))):
         at = (((column + 0.5) / abreast - 0.5) * width, 0.22 * (row + 1) - length / 2, height + 0.06)

@@ -32,6 +32,8 @@ class Flaws:
     fattening: float  # probability that a frame's silhouettes grow by a pixel
     skirt: float  # how far a surface trails behind its silhouettes
     ripple: float  # at a range of 2 m
+    smear: float  # at a range of 2 m; where frames disagree by more than the truncation, a surface fuses into a slab
+    tremor: float  # radians of error in tracking each frame
     drift: float
     scraps: float
     shine: Noise  # where dark and glossy things give out, which is much the same in every scan
@@ -40,14 +42,16 @@ class Flaws:
     def random(cls, rng: Rng) -> "Flaws":
         severity = rng.uniform(0, 0.3) if rng.random() < 0.1 else rng.uniform(0.6, 1.2)
         return cls(
-            reach=rng.uniform(3, 4.6),
-            grazing=rng.uniform(0.08, 0.3),
+            reach=rng.uniform(3.1, 5),
+            grazing=rng.uniform(0.06, 0.27),
             raggedness=severity * rng.uniform(0.3, 1),
-            holes=severity * sometimes(rng, 0.6, 0.4),
+            holes=severity * sometimes(rng, 0.5, 0.35),
             rounding=min(severity * rng.uniform(0.3, 1.1), 1),
-            fattening=severity * rng.uniform(0, 0.6),
+            fattening=severity * rng.uniform(0, 0.8),
             skirt=severity * sometimes(rng, 0.8, 0.07),
             ripple=severity * log_uniform(rng, 0.003, 0.012),
+            smear=severity * log_uniform(rng, 0.006, 0.036),
+            tremor=severity * sometimes(rng, 0.7, 0.005),
             drift=severity * log_uniform(rng, 0.005, 0.025),
             scraps=severity * sometimes(rng, 0.7, 10),
             shine=Noise(rng, rng.uniform(0.15, 0.5)),
@@ -56,10 +60,10 @@ class Flaws:
 
 def fragment(rng: Rng, stage: Stage, flaws: Flaws, pose: np.ndarray) -> Scan:
     """What a second or two of sweeping about `pose`, from the camera into the scene, fuses into."""
-    briskness = rng.uniform(0.3, 1.5)
+    briskness = rng.uniform(0.3, 1.8)
     swing, stride = briskness * rng.normal(0, (0.17, 0.1, 0.03)), briskness * rng.normal(0, (0.1, 0.1, 0.04))
     poses = [pose @ rigid(rotation(*time * swing), time * stride) for time in (-1, 0, 1)]
-    scan = merge(_film(rng, stage, flaws, poses, columns=96, spacing=_SPACING), _SPACING)
+    scan = merge(rng, _film(rng, stage, flaws, poses, columns=96, spacing=_SPACING), _SPACING)
     if rng.random() < 0.7:  # the volume is a cube in front of the first frame
         local = apply_transform(invert(poses[0]), scan.points)
         inside = np.abs(local - (0, 2, 0)).max(axis=1) < rng.uniform(1.4, 1.7)
@@ -70,7 +74,7 @@ def fragment(rng: Rng, stage: Stage, flaws: Flaws, pose: np.ndarray) -> Scan:
 def fused_map(rng: Rng, stage: Stage, flaws: Flaws, poses: Sequence[np.ndarray]) -> Scan:
     """One frame from each of many poses, fused."""
     spacing = rng.uniform(0.035, 0.05)
-    scan = merge(_film(rng, stage, flaws, poses, columns=56, spacing=spacing), spacing, is_map=True)
+    scan = merge(rng, _film(rng, stage, flaws, poses, columns=56, spacing=spacing), spacing, is_map=True)
     return _distort(rng, scan, flaws, np.full(len(scan.points), 2.0))
 
 
@@ -81,6 +85,7 @@ def _film(
     pixel_angle = 2 * HALF_WIDTH / columns
     off_centre = np.abs(grid / grid[..., 1:2] / (HALF_WIDTH, np.inf, HALF_WIDTH * 3 / 4)).max(axis=-1)
     fraying, patches = Noise(rng, rng.uniform(0.05, 0.14)), Noise(rng, rng.uniform(0.25, 0.6))
+    blur, smear = Noise(rng, rng.uniform(0.4, 1.2)), flaws.smear * log_uniform(rng, 0.6, 1.6)
     views = []
     for pose in poses:
         position, rays = pose[:3, 3], turn_rays(grid, pose[:3, :3])
@@ -99,10 +104,20 @@ def _film(
         kept = (distance > _NEAREST) & (distance * grid[..., 1] < flaws.reach * (1 - 0.12 * wear))
         kept &= cosine > flaws.grazing + 0.15 * wear + darkness * (1 + 0.6 * flaws.shine(points) + 0.3 * wear)
         kept &= (off_centre < 0.97 - 0.1 * wear) & (patchiness + 0.15 * wear < 1.15 - 1.5 * flaws.holes)
+        tracked_rays = turn_rays(rays, rotation(*rng.normal(0, flaws.tremor, 3)))
         skirts = flaws.skirt * rng.random(kept.shape)
-        offsets = _fill_surface(rays, np.where(kept, distance, 0.0), tolerance, skirts, 0.8 * spacing)
-        views.append((position, position + offsets))
+        offsets = _fill_surface(tracked_rays, np.where(kept, distance, 0.0), tolerance, skirts, 0.8 * spacing)
+        thickness = smear * (0.3 + 2 * blur(position + offsets).clip(0))
+        views.append((position, position + _smeared(rng, offsets, thickness)))
     return views
+
+
+def _smeared(rng: Rng, offsets: np.ndarray, thickness: np.ndarray) -> np.ndarray:
+    """Scatter (N, 3) points given relative to the camera: mostly along their rays, and more with range."""
+    distance = np.sqrt(np.einsum("ni,ni->n", offsets, offsets))
+    spread = np.minimum(thickness * (0.25 + 0.75 * (distance / 2) ** 2), 0.07)
+    stretch = 1 + spread * rng.uniform(-1, 1, len(offsets)) / distance
+    return offsets * stretch[:, None] + spread[:, None] * rng.uniform(-0.3, 0.3, offsets.shape)
 
 
 def _round_creases(distance: np.ndarray, strength: float) -> None:
@@ -161,7 +176,7 @@ def _distort(rng: Rng, scan: Scan, flaws: Flaws, distance: np.ndarray) -> Scan:
     if len(points) == 0:
         return scan
     ripples = Noise(rng, rng.uniform(0.04, 0.08))(points) + Noise(rng, rng.uniform(0.15, 0.35))(points)
-    ripples += rng.normal(0, rng.uniform(0.1, 0.6), len(points))
+    ripples += rng.normal(0, rng.uniform(0.05, 0.35), len(points))
     points = points + facing * (flaws.ripple * (0.3 + 0.7 * (distance / 2) ** 2) * ripples)[:, None]
 
     anchors = rng.integers(len(points), size=rng.poisson(flaws.scraps))
@@ -169,4 +184,6 @@ def _distort(rng: Rng, scan: Scan, flaws: Flaws, distance: np.ndarray) -> Scan:
     members = np.repeat(np.arange(len(anchors)), rng.integers(2, 25, len(anchors)))
     points = np.concatenate([points, rng.normal(centres[members], 0.025)])
     facing = np.concatenate([facing, facing[anchors[members]]])
+    # The lens and the tracking bend each scan in their own way, in short waves and in long ones.
+    points = warp(rng, points, rng.uniform(0.2, 0.5), 0.3 * flaws.drift)
     return Scan(warp(rng, points, rng.uniform(0.9, 2.5), flaws.drift), facing, scan.sensor)

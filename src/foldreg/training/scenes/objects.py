@@ -90,13 +90,13 @@ class Clay:
 
 def build_object(rng: Rng) -> Mesh:
     """A closed surface about the origin, whose longest side is 1.8."""
-    shape = _figurine(rng) if rng.random() < 0.68 else _machined_part(rng)
+    shape = _figurine(rng) if rng.random() < 0.72 else _machined_part(rng)
     return shape.moved(*-(shape.low + shape.high) / 2).scaled(1.8 / (shape.high - shape.low).max())
 
 
 def _figurine(rng: Rng) -> Mesh:
-    clay = Clay(blend=rng.uniform(0.02, 0.12))
-    girth = rng.uniform(0.17, 0.42)
+    clay = Clay(blend=rng.uniform(0.03, 0.2))
+    girth = rng.uniform(0.2, 0.48)
     masses = []  # centres and radii of the parts that others can grow from
     position, direction = np.array([0, 0, -0.35]), np.array([0.0, 0.0, 1.0])
     for _ in range(rng.integers(2, 6)):
@@ -124,7 +124,7 @@ def _figurine(rng: Rng) -> Mesh:
     clay.blend = rng.uniform(0.015, 0.06)
     for _ in range(rng.integers(3, 30)):  # noses, eyes, ears, fins and dents
         centre, radius = pick(rng, masses)
-        half = [log_uniform(rng, 0.035, 0.18) for _ in range(3)]
+        half = np.array([log_uniform(rng, 0.035, 0.18) for _ in range(3)])
         spot = centre + radius * unit(rng.normal(size=3))
         clay.ellipsoid(half, spot, rotation(*rng.uniform(-3, 3, 3)), carve=rng.random() < 0.25)
     if rng.random() < 0.25:
@@ -141,7 +141,7 @@ def _with_relief(rng: Rng, shape: Mesh) -> Mesh:
     for size in (0.05, 0.1, 0.22):
         bumps = Noise(rng, size)(shape.vertices * rng.uniform(0.4, 1.2, 3))
         patches = (Noise(rng, 0.6)(shape.vertices) + 0.7).clip(0, 1)
-        height += size * sometimes(rng, 0.65, 0.25) * patches * pick(rng, (bumps, 2 * np.abs(bumps) - 0.6))
+        height += size * sometimes(rng, 0.75, 0.35) * patches * pick(rng, (bumps, 2 * np.abs(bumps) - 0.6))
     return shape.with_vertices(shape.vertices + normals * height[:, None])
 
 
@@ -162,7 +162,8 @@ def _machined_part(rng: Rng) -> Mesh:
         half[pick(rng, (1, 2, 2))] *= rng.uniform(1, 2.5) + carve
         centre = body * rng.uniform(-0.9, 0.9, 3)
         centre[2] = pick(rng, (-1, 1, 1)) * body[2]
-        turn = rotation(*np.pi / 2 * rng.integers(2, size=2) * (rng.random() < 0.4), sometimes(rng, 0.2, 1))
+        yaw, pitch = np.pi / 2 * rng.integers(2, size=2) * (rng.random() < 0.4)
+        turn = rotation(yaw, pitch, sometimes(rng, 0.2, 1))
         form = pick(rng, (clay.block, clay.cylinder))
         copies = pick(rng, (1, 1, 3, 4, 6) if is_turned else (1, 1, 1, 2))
         for copy in range(copies):

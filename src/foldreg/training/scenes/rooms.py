@@ -15,7 +15,7 @@ Catalogue = dict[Callable[[Rng, float], Mesh], float]  # makers of furniture, an
 @dataclass(frozen=True, eq=False)
 class Theme:
     sides: tuple[float, float]  # shortest and longest wall
-    along_walls: Catalogue
+    along_walls: Catalogue  # starting with the piece that no such room is without
     in_the_open: Catalogue
 
 
@@ -26,6 +26,8 @@ _ANYWHERE: Catalogue = {
     furniture.shelves: 0.5,
     furniture.house_plant: 0.35,
     furniture.low_table: 0.3,
+    furniture.covered_table: 0.2,
+    furniture.trolley: 0.2,
 }
 _KITCHEN = Theme(
     (2.8, 5.5),
@@ -55,7 +57,7 @@ _BEDROOM = Theme(
     },
     {furniture.chair: 1, furniture.low_table: 0.5},
 )
-_BATHROOM = Theme((2, 3.4), {furniture.toilet: 5, furniture.washstand: 6, furniture.bathtub: 6}, {})
+_BATHROOM = Theme((2, 3.4), {furniture.bathtub: 1, furniture.toilet: 8, furniture.washstand: 10}, {})
 _LIVING_ROOM = Theme(
     (3.5, 7),
     {
@@ -109,6 +111,12 @@ class Room:
         return True
 
 
+def _backed(piece: Mesh) -> Mesh:
+    """The piece centred on x, with its back at y = 0."""
+    low, high = piece.low, piece.high
+    return piece.moved(-(low[0] + high[0]) / 2, -low[1])
+
+
 class _Supplier:
     """Hands out furniture for one room, often the same piece again."""
 
@@ -118,12 +126,9 @@ class _Supplier:
         self._made: list[Mesh] = []
 
     def next_piece(self) -> Mesh:
-        """A piece centred on x, with its back at y = 0."""
         if self._made and self._rng.random() < self._repetition:
             return pick(self._rng, self._made[-2:])
-        piece = pick_weighted(self._rng, self._catalogue)(self._rng, self._mess)
-        low, high = piece.low, piece.high
-        self._made.append(piece.moved(-(low[0] + high[0]) / 2, -low[1]))
+        self._made.append(_backed(pick_weighted(self._rng, self._catalogue)(self._rng, self._mess)))
         return self._made[-1]
 
 
@@ -131,19 +136,24 @@ def build_room(rng: Rng, enlargement: float = 1.0) -> Room:
     theme = pick_weighted(rng, _THEMES)
     room = Room(np.array([*enlargement * rng.uniform(*theme.sides, 2), rng.uniform(2.35, 3.1)]))
     width, depth, height = room.size
-    mess = rng.uniform(0, 0.15) if rng.random() < 0.15 else rng.uniform(0.2, 1.2) / enlargement
+    mess = rng.uniform(0, 0.15) if rng.random() < 0.15 else rng.uniform(0.25, 1.5) / enlargement
     slab = box((width + 6, depth + 6, 0.1), (width / 2, depth / 2, -0.1))
     room.fixed += [slab.darkened(sometimes(rng, 0.2, 0.45)), slab.moved(z=height + 0.1)]
 
     corners = _outline(rng, room)
-    in_the_open = _Supplier(rng, {furniture.heap: 1, **theme.in_the_open}, mess)
+    in_the_open = _Supplier(
+        rng, {furniture.heap: 1, furniture.covered_table: 0.2, furniture.trolley: 0.2, **theme.in_the_open}, mess
+    )
+    # Large pieces would seldom find space if they had to wait their turn.
+    essential = _backed(next(iter(theme.along_walls))(rng, mess))
+    room.add(rng, essential.moved(width / 2 + rng.uniform(-1, 1) * (width / 2 - essential.high[0])))
     if theme is _MEETING_ROOM or theme is _KITCHEN:  # the table comes first, and the rest fits round it
         _place_freely(rng, room, in_the_open.next_piece())
     along_walls = _Supplier(rng, _ANYWHERE | theme.along_walls, mess)
-    bareness, skirting = rng.uniform(0.05, 0.35), sometimes(rng, 0.7, 0.15)
+    bareness, skirting = rng.uniform(0.02, 0.3), sometimes(rng, 0.7, 0.15)
     for i in rng.permutation(len(corners)):
         _build_wall(rng, room, corners[i - 1], corners[i], along_walls, bareness, skirting)
-    for _ in range(rng.poisson(width * depth * rng.uniform(0.03, 0.16))):
+    for _ in range(rng.poisson(width * depth * rng.uniform(0.05, 0.22))):
         _place_freely(rng, room, in_the_open.next_piece())
     for _ in range(rng.poisson(0.01 * width * depth)):
         side = rng.uniform(0.25, 0.6)
@@ -151,6 +161,12 @@ def build_room(rng: Rng, enlargement: float = 1.0) -> Room:
     for y in rng.uniform(0, depth, rng.poisson(0.6)):
         drop = rng.uniform(0.1, 0.45)
         room.fixed.append(box((width, rng.uniform(0.15, 0.7), drop), (width / 2, y, height - drop)))
+    if rng.random() < 0.3:
+        rug = box((*rng.uniform(0.3, 0.6, 2) * (width, depth), rng.uniform(0.01, 0.04)))
+        room.fixed.append(rug.moved(*rng.uniform(0.3, 0.7, 2) * (width, depth)))
+    if rng.random() < 0.08:  # the slope of a roof
+        slope = box((width, 3, 0.1), (width / 2, 1.5, 0)).turned(0, rng.uniform(0.5, 1))
+        room.fixed.append(slope.moved(z=rng.uniform(1.1, 1.8)))
     return room
 
 

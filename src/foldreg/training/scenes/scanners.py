@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldreg.geometry.thinning import label_voxels, mean_by_label
-from foldreg.geometry.transforms import apply_transform, rigid
+from foldreg.geometry.transforms import apply_transform, random_motion, rigid
 from foldreg.training.scenes.chance import Noise, Rng, heading, log_uniform, sometimes
 from foldreg.training.scenes.shapes import Mesh, angles_of, rotation, unit
 from foldreg.training.scenes.stage import MISS, Stage
@@ -21,14 +21,16 @@ class Scan:
     sensor: np.ndarray | None  # (3,) mean position of the sensor; None for fused maps and whole surfaces
 
 
-def merge(views: Sequence[View], spacing: float, *, is_map: bool = False, most_points: int = 150_000) -> Scan:
+def merge(rng: Rng, views: Sequence[View], spacing: float, *, is_map: bool = False, most_points: int = 150_000) -> Scan:
     """Thin views into one scan, widening `spacing` if it would leave too many points."""
     positions = np.array([position for position, _ in views])
     seen = np.concatenate([points for _, points in views])
-    labels, count = label_voxels(seen, spacing)
+    # On a shared grid, two scans would be left with the same points, which gives their matches away.
+    on_grid = apply_transform(random_motion(rng, reach=1.0), seen)
+    labels, count = label_voxels(on_grid, spacing)
     while count > most_points:
         spacing *= 1.2
-        labels, count = label_voxels(seen, spacing)
+        labels, count = label_voxels(on_grid, spacing)
     points = mean_by_label(seen, labels, count)
     seen_from = mean_by_label(np.repeat(positions, [len(view[1]) for view in views], axis=0), labels, count)
     return Scan(points, unit(seen_from - points), None if is_map else positions.mean(axis=0))

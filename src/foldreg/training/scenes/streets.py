@@ -107,7 +107,8 @@ def build_street(rng: Rng) -> Street:
     verge = off_road(*ground.vertices.T[:2])
     ground.vertices[:, 2] = kerb * (verge > 0) + roughness * (verge / 6).clip(0, 1) * bumps(ground.vertices)
 
-    fixed, cars = [ground], []
+    fixed = [ground]
+    cars: list[Mesh] = []
 
     def scatter(into: list[Mesh], piece: Mesh, x: float, y: float, yaw: float, clearance: float) -> None:
         if off_road(x, y) > clearance:

@@ -91,7 +91,7 @@ def survey_building(rng: Rng) -> Iterator[Scan]:
             pans = [rigid(rotation(yaw) @ pose[:3, :3], pose[:3, 3]) for pose in poses for yaw in (-0.8, 0, 0.8)]
             yield fused_map(rng, stage, flaws, pans)
         elif rng.random() < share_tripod:
-            yield merge([tripod.sweep(rng, stage, _standpoint(rng, room))], rng.uniform(0.025, 0.05))
+            yield merge(rng, [tripod.sweep(rng, stage, _standpoint(rng, room))], rng.uniform(0.025, 0.05))
         else:
             yield fragment(rng, stage, flaws, next(walk))
         wants_map = rng.random() < 0.15
@@ -135,9 +135,9 @@ def survey_street(rng: Rng) -> Iterator[Scan]:
         stage, along, method = pick(rng, stages), rng.uniform(-spread, spread), rng.random()
         if method < 0.05:
             stops = along + np.linspace(-1, 1, 4) * rng.uniform(4, 18)
-            yield merge([usual.sweep(rng, stage, station(stop)) for stop in stops], 0.2, is_map=True)
+            yield merge(rng, [usual.sweep(rng, stage, station(stop)) for stop in stops], 0.2, is_map=True)
         elif method < 0.09:
-            yield merge([aerial_view(rng, stage, station(along), rng.uniform(20, 45))], spacing)
+            yield merge(rng, [aerial_view(rng, stage, station(along), rng.uniform(20, 45))], spacing)
         else:
             lidar = usual if method < 0.9 else pick_weighted(rng, lidars)
-            yield merge([lidar.sweep(rng, stage, station(along))], spacing, most_points=40_000)
+            yield merge(rng, [lidar.sweep(rng, stage, station(along))], spacing, most_points=40_000)
