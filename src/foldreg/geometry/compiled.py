@@ -18,3 +18,8 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and keep the machine code on disk."""
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A helper for kernels. Inlining spares the reference counting that passing arrays would cost on each call."""
+    return cast(Function, numba.njit(inline="always", fastmath=_FAST_MATH, error_model="numpy")(function))

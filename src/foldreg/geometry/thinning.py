@@ -20,7 +20,8 @@ def label_voxels(points: np.ndarray, voxel_size: float) -> tuple[np.ndarray, int
         # A 64-bit hash stands in for the three indices, so the grid has no edge to fall off.
         key = np.uint64(0)
         for axis in range(3):
-            key = (key + np.uint64(np.int64(np.floor(points[i, axis] * per_length)))) * np.uint64(0x9E3779B97F4A7C15)
+            middle = np.float64(np.floor(points[i, axis] * per_length) + 0.5)
+            key = (key + middle.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
             key ^= key >> np.uint64(29)
         slot = np.int64(key >> np.uint64(64 - bits))
         while slots[slot] != 0 and keys[slots[slot] - 1] != key:
@@ -51,3 +52,13 @@ def mean_by_label(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndar
 def thin(points: np.ndarray, voxel_size: float) -> np.ndarray:
     """The centroid of each occupied voxel, from finite (N, 3) float64 points."""
     return mean_by_label(points, *label_voxels(points, voxel_size))
+
+
+def distinct(points: np.ndarray) -> np.ndarray:
+    """The points without their exact repeats."""
+    labels, count = label_voxels(points, 2.0**-200)  # so fine that no two coordinates share a voxel
+    if count == len(points):
+        return points
+    kept = np.empty((count, 3))
+    kept[labels] = points
+    return kept

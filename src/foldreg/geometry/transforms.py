@@ -18,9 +18,20 @@ def apply_transform(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def invert(transform: np.ndarray) -> np.ndarray:
-    """The opposite motion."""
-    rotation = transform[:3, :3].T
-    return rigid(rotation, -rotation @ transform[:3, 3])
+    """The opposite motion, of one matrix or of each in a stack (..., 4, 4)."""
+    inverse = transform.copy()
+    inverse[..., :3, :3] = transform[..., :3, :3].mT
+    inverse[..., :3, 3:] = -inverse[..., :3, :3] @ transform[..., :3, 3:]
+    return inverse
+
+
+def pose_distances(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """How far apart (A, 4, 4) and (B, 4, 4) poses put the same (N, 3) points: root mean squares (A, B)."""
+    homogeneous = np.column_stack([points, np.ones(len(points))])
+    spreads, axes = np.linalg.eigh(np.einsum("ni,nj->ij", homogeneous, homogeneous) / len(points))
+    root = axes * np.sqrt(np.abs(spreads))
+    offsets = (first[:, :3] @ root).reshape(-1, 1, 12) - (second[:, :3] @ root).reshape(1, -1, 12)
+    return np.sqrt(np.einsum("abi,abi->ab", offsets, offsets))
 
 
 def rotation_degrees(transform: np.ndarray) -> float:

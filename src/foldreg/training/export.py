@@ -1,0 +1,51 @@
+"""Turn the trained network into the ONNX file that the package runs."""
+
+import logging
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+
+from foldreg.descriptors.ppf_pyramid import FORMAT_KEY, FORMAT_VERSION
+from foldreg.geometry.pyramid import LEVELS, build_pyramid
+from foldreg.training.network import Outputs, PyramidNetwork
+
+
+def export_network(network: PyramidNetwork) -> bytes:
+    """The network as an ONNX model for clouds of any size, with its weights stored in half precision."""
+    cloud = np.random.default_rng(0).uniform(0, 40, (2000, 3))
+    inputs = {name: torch.from_numpy(array) for name, array in build_pyramid(cloud).network_inputs().items()}
+    sizes = {str(level): torch.export.Dim(f"level_{level}") for level in range(1, LEVELS)}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network.eval(),
+            kwargs={"inputs": inputs},
+            input_names=list(inputs),
+            output_names=Outputs._fields,
+            dynamic_shapes={"inputs": {name: {0: sizes[name.split("_")[1][0]]} for name in inputs}},
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    _strip_notes(model.graph)
+    _halve_weights(model.graph)
+    onnx.helper.set_model_props(model, {FORMAT_KEY: FORMAT_VERSION})
+    return model.SerializeToString()
+
+
+def _strip_notes(graph: onnx.GraphProto) -> None:
+    """The exporter's notes hold stack traces, and with them paths on the training machine."""
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+
+
+def _halve_weights(graph: onnx.GraphProto) -> None:
+    """Store matrices as float16 behind a cast, which the runtime folds away when it loads the file."""
+    for weight in graph.initializer:
+        if weight.data_type == onnx.TensorProto.FLOAT and len(weight.dims) == 2:
+            name, stored = weight.name, f"{weight.name}.half"
+            weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight).astype(np.float16), stored))
+            graph.node.insert(0, onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))
