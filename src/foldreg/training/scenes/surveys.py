@@ -59,7 +59,7 @@ def _walk(rng: Rng, room: Room, stage: Stage) -> Iterator[np.ndarray]:
                 anything = pick(rng, room.loose or room.fixed)
                 target = (anything.low + anything.high) / 2
             yaw, pitch = angles_of(target - position)
-            pitch = np.clip(rng.normal(0.5 * pitch - 0.2, 0.17), -0.95, 0.2)
+            pitch = np.clip(rng.normal(0.5 * pitch - 0.25, 0.17), -0.95, 0.2)
             turn = rotation(yaw + rng.normal(0, 0.4), pitch, rng.normal(0, 0.07))
             rays = turn_rays(_GLANCE, turn)
             distance = stage.cast(position, rays).distance
