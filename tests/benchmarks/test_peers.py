@@ -11,10 +11,10 @@ from foldreg.geometry.transforms import random_motion, rigid
 
 
 @pytest.mark.parametrize(("name", "module"), [("open3d+gicp", "open3d"), ("kiss-matcher+gicp", "kiss_matcher")])
-def test_peer_registers_a_moved_copy(ball, name, module):
+def test_peer_registers_a_moved_copy_of_a_small_object(ball, name, module):
     pytest.importorskip(module, exc_type=ImportError)
-    scan = Scan.seen_from(ball(0, 20_000))
-    pair = Pair("ball", "made", "made", False, lambda: scan, lambda: scan, np.eye(4), rmse_rule(0.01), 0.06)
+    scan = Scan.seen_from(ball(0, 20_000) / 50)
+    pair = Pair("ball", "made", "made", False, lambda: scan, lambda: scan, np.eye(4), rmse_rule(0.0002), 0.0012)
     row = attempt(method_named(name), Trial.of(pair))
     assert row.right, row
 

@@ -45,9 +45,15 @@ def kiss_matcher_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarr
     """KISS-Matcher with its defaults."""
     from kiss_matcher import KISSMatcher, KISSMatcherConfig
 
-    matcher = KISSMatcher(KISSMatcherConfig(voxel_size))
-    solution = matcher.estimate(source.points.astype(np.float32), target.points.astype(np.float32))
-    return rigid(solution.rotation, solution.translation)
+    # It does best with each sensor at the origin, and refuses voxels of a few millimetres, so both are arranged.
+    source_sensor, target_sensor = source.viewpoints.mean(axis=0), target.viewpoints.mean(axis=0)
+    config = KISSMatcherConfig()
+    scale = config.voxel_size / voxel_size
+    solution = KISSMatcher(config).estimate(
+        (scale * (source.points - source_sensor)).astype(np.float32),
+        (scale * (target.points - target_sensor)).astype(np.float32),
+    )
+    return rigid(solution.rotation, solution.translation / scale + target_sensor - solution.rotation @ source_sensor)
 
 
 def gicp_pose(source: Scan, target: Scan, guess: np.ndarray, voxel_size: float) -> np.ndarray:

@@ -19,7 +19,7 @@ Track = Callable[[Sequence[Any]], Iterable[Any]]
 
 @dataclass(frozen=True)
 class PoseRow(Row):
-    """`pose` is between the scans as stored. The ratios are the target's size over the source's."""
+    """`pose` is between the scans as stored. The ratios are the larger scan's size over the smaller's."""
 
     related: bool
     right: bool
@@ -98,7 +98,8 @@ def attempt(method: Method, trial: Trial) -> PoseRow:
     seconds = time.perf_counter() - start
     pose = trial.stored_pose(estimate.transform) if estimate else None
     judgement = pair.judge(pose)
-    source_area, target_area = (len(thin(s.points, 2 * pair.peer_voxel_size)) for s in (trial.source, trial.target))
+    counts = [len(scan.points) for scan in (trial.source, trial.target)]
+    areas = [len(thin(scan.points, 2 * pair.peer_voxel_size)) for scan in (trial.source, trial.target)]
     return PoseRow(
         pair=pair.id,
         method=method.name,
@@ -114,8 +115,8 @@ def attempt(method: Method, trial: Trial) -> PoseRow:
         seconds=seconds,
         pose=None if pose is None else pose.tolist(),
         crash=crash,
-        point_ratio=len(target.points) / len(source.points),
-        area_ratio=target_area / source_area,
+        point_ratio=max(counts) / min(counts),
+        area_ratio=max(areas) / min(areas),
     )
 
 
