@@ -27,6 +27,7 @@ class Native:
     rows: int  # It describes this many points, and is stale for any other number.
     data: Any
     contents: tuple[str, ...] = ()  # What to tell the user is lost in any other format.
+    normals: np.ndarray | None = None  # (K, 3) normals that belong to no one point, but turn with the cloud.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,10 +73,10 @@ class Cloud:
         """(N, 3) red, green and blue in the file's own number type, where it had them."""
         return stacked(self.attributes, COLOUR)
 
-    def native_data(self, format_name: str) -> Any:
-        """What the reader of this format set aside for its writer, or None."""
+    def native_to(self, format_name: str) -> Native | None:
+        """What the reader of this format set aside for its writer, if anything."""
         native = self.native
-        return native.data if native and (native.format, native.rows) == (format_name, len(self)) else None
+        return native if native and (native.format, native.rows) == (format_name, len(self)) else None
 
 
 def stacked(columns: Mapping[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray | None:

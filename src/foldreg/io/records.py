@@ -1,15 +1,15 @@
-"""Moving between packed binary rows and named columns, for the formats that store rows."""
+"""Moving between a file's rows and named columns."""
 
 import mmap
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
 from foldreg.cloud import AXES
 from foldreg.errors import InputError
+from foldreg.io.damage import cut_short
 
 Columns = dict[str, np.ndarray]
 
@@ -17,9 +17,9 @@ Columns = dict[str, np.ndarray]
 _BLOCK_ROWS = 16384
 
 
-def blocks(rows: int) -> Iterator[slice]:
+def blocks(rows: int, block_rows: int = _BLOCK_ROWS) -> Iterator[slice]:
     """Slices that cover `rows` rows a small block at a time."""
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS))
+    return (slice(start, start + block_rows) for start in range(0, rows, block_rows))
 
 
 def map_file(path: Path) -> mmap.mmap:
@@ -28,23 +28,11 @@ def map_file(path: Path) -> mmap.mmap:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def cut_short(claimed: int, held: int | None, what: str = "points") -> InputError:
-    """The error for a file that ends before its header says it does."""
-    holds = "fewer" if held is None else f"only {held:,}"
-    return InputError(f"is cut short: its header claims {claimed:,} {what}, but it holds {holds}")
-
-
 def view_records(data: memoryview, dtype: np.dtype, count: int, what: str = "points") -> np.ndarray:
     """The first `count` rows of `data`, without a copy."""
     if count * dtype.itemsize > len(data):
         raise cut_short(count, len(data) // dtype.itemsize, what)
     return np.frombuffer(data, dtype, count)
-
-
-def check_nothing_follows(rest: memoryview) -> None:
-    """Refuse leftover data, the sign of a header that misdescribes the rows. Padding is fine."""
-    if re.search(rb"[^\0\s]", rest):
-        raise InputError("is damaged: it holds more data than its header describes")
 
 
 def columns_of(records: np.ndarray) -> Columns:
@@ -71,31 +59,40 @@ def split_points(columns: Mapping[str, np.ndarray]) -> tuple[np.ndarray, Columns
     return points, attributes
 
 
+def write_lines(file: TextIO, template: str, columns: Sequence[np.ndarray]) -> None:
+    """Write `template` for each row, filling each %s with the shortest digits that read back the same."""
+    for block in blocks(len(columns[0])):
+        cells = [column[block].astype(str) if column.dtype == np.float32 else column[block] for column in columns]
+        file.writelines(template % row for row in zip(*(column.tolist() for column in cells), strict=True))
+
+
 def axis_columns(points: np.ndarray) -> Columns:
     """Views of (N, 3) points as x, y and z."""
     return dict(zip(AXES, points.T, strict=True))
 
 
-def record_type(columns: Mapping[str, np.ndarray], **types: str) -> np.dtype:
-    """The packed little-endian row that holds these columns; `types` overrides the type of some."""
-    fields = [(name, types.get(name, column.dtype), column.shape[1:]) for name, column in columns.items()]
-    return np.dtype(fields).newbyteorder("<")
+def write_records(file: BinaryIO, columns: Sequence[np.ndarray], dtype: np.dtype) -> None:
+    """Write columns as packed rows, one column for each field of `dtype`."""
+    for block in blocks(len(columns[0])):
+        file.write(np.rec.fromarrays([column[block] for column in columns], dtype=dtype).tobytes())
 
 
-def write_records(file: BinaryIO, columns: Mapping[str, np.ndarray], dtype: np.dtype) -> None:
-    """Write columns as packed rows."""
-    for block in blocks(len(next(iter(columns.values())))):
-        file.write(np.rec.fromarrays([column[block] for column in columns.values()], dtype=dtype).tobytes())
+def join_blocks(parts: list[Columns]) -> Columns:
+    """Columns read a block at a time, end to end. Empties `parts` as it goes, to hold little twice."""
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
 
-def fits_float32(points: np.ndarray) -> bool:
+def finite_bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest finite value along each axis; zeros where there is none."""
+    finite = [(axis, np.isfinite(axis)) for axis in points.T]
+    low = np.array([axis.min(initial=np.inf, where=mask) for axis, mask in finite])
+    high = np.array([axis.max(initial=-np.inf, where=mask) for axis, mask in finite])
+    return np.nan_to_num(low, posinf=0), np.nan_to_num(high, neginf=0)
+
+
+def fits_float32(points: np.ndarray, *, exactly: bool = False) -> bool:
     """Whether float32 keeps millimetres (if the unit is the metre) and a 100,000th of the cloud's size."""
-    error, low, high = 0.0, np.full(3, np.inf), np.full(3, -np.inf)
-    for block in blocks(len(points)):
-        axes = np.ascontiguousarray(points[block].T)
-        finite = np.isfinite(axes)
-        with np.errstate(over="ignore", invalid="ignore"):
-            error = max(error, np.abs(axes - axes.astype(np.float32)).max(initial=0, where=finite))
-        low = np.minimum(low, axes.min(axis=1, initial=np.inf, where=finite))
-        high = np.maximum(high, axes.max(axis=1, initial=-np.inf, where=finite))
-    return bool(error == 0 or error <= min(5e-4, 1e-5 * (high - low).max()))
+    tolerance = 0 if exactly else min(5e-4, 1e-5 * np.ptp(finite_bounds(points), axis=0).max())
+    return not any(
+        (np.abs(points[block] - points[block].astype(np.float32)) > tolerance).any() for block in blocks(len(points))
+    )

@@ -1,0 +1,110 @@
+"""Fitting attributes to what a format can store."""
+
+import re
+from collections.abc import Container, Iterable, Mapping
+
+import numpy as np
+
+from foldreg.cloud import AXES, COLOUR, NORMAL, stacked
+from foldreg.io.records import Columns
+
+_NORMAL_NAME = re.compile(r"(?:n|(?:nor:)?normal_?)([xyz])", re.IGNORECASE)
+_COLOUR_NAME = re.compile(r"(?:diffuse_|color)?(red|green|blue)", re.IGNORECASE)
+
+
+def usual_name(name: str) -> str:
+    """Our name for a normal's or a colour's component, however it is spelt; any other name as it is."""
+    if normal := _NORMAL_NAME.fullmatch(name):
+        return "n" + normal[1].lower()
+    colour = _COLOUR_NAME.fullmatch(name)
+    return colour[1].lower() if colour else name
+
+
+def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """The names, with underscores added to any that repeats or is taken."""
+    used, result = set(taken), []
+    for name in names:
+        while name in used:
+            name += "_"
+        used.add(name)
+        result.append(name)
+    return result
+
+
+def renamed(columns: Mapping[str, np.ndarray], names: Iterable[str], taken: Iterable[str] = ()) -> Columns:
+    """Attributes under new names, kept apart from each other, from x, y and z, and from those `taken`."""
+    return dict(zip(unique_names(names, [*AXES, *taken]), columns.values(), strict=True))
+
+
+def with_usual_names(columns: Mapping[str, np.ndarray]) -> Columns:
+    """Attributes with normals and colours under our names."""
+    return renamed(columns, (usual_name(name) if usual_name(name) not in columns else name for name in columns))
+
+
+def spread(names: tuple[str, ...], array: np.ndarray) -> Columns:
+    """The columns of an (N, K) array by name."""
+    return dict(zip(names, array.T, strict=False))
+
+
+def scalars(columns: Mapping[str, np.ndarray]) -> Columns:
+    """Attributes with each vector split into `name_0`, `name_1` and so on."""
+    parts = [
+        (name if column.ndim == 1 else f"{name}_{index}", part)
+        for name, column in columns.items()
+        for index, part in enumerate(column.reshape(len(column), -1).T)
+    ]
+    return dict(zip(unique_names(name for name, _ in parts), (part for _, part in parts), strict=True))
+
+
+def numeric(columns: Mapping[str, np.ndarray], lost: list[str]) -> Columns:
+    """The attributes that are numbers, in common types and under one-word names. The rest are noted in `lost`."""
+    common = {"b1": "u1", "f2": "f4", "f16": "f8"}
+    kept = {
+        name: column.astype(common.get(column.dtype.str[1:], column.dtype.str[1:]), copy=False)
+        for name, column in columns.items()
+        if column.dtype.kind in "biuf"
+    }
+    lost += left_out(columns, kept)
+    kept = {name: column.reshape(len(column), -1) if column.ndim > 2 else column for name, column in kept.items()}
+    return renamed(kept, (re.sub(r"\s", "_", name) for name in kept))
+
+
+def left_out(columns: Iterable[str], kept: Container[str]) -> list[str]:
+    """What to tell the user about the attributes that are not in `kept`."""
+    groups = dict.fromkeys(NORMAL, "normals") | dict.fromkeys(COLOUR, "colours")
+    return list(dict.fromkeys(groups.get(name, name) for name in columns if name not in kept))
+
+
+def fits(column: np.ndarray, low: float, high: float) -> bool:
+    """Whether a column holds only whole numbers from `low` to `high`."""
+    whole = column.dtype.kind != "f" or (column == np.rint(column)).all()
+    return bool(whole and (column.size == 0 or (low <= column.min().item() and column.max().item() <= high)))
+
+
+def narrowed(column: np.ndarray) -> np.ndarray:
+    """A column of whole numbers in the smallest integer type that holds them; any other as it is."""
+    if not fits(column, -(2**31), 2**31 - 1):
+        return column
+    return column.astype(np.int32 if column.min() < 0 else np.min_scalar_type(int(column.max())))
+
+
+def full_colour(colours: np.ndarray) -> int:
+    """The value of full brightness: files use 1, 255 or 65535, whatever their number type."""
+    brightest = np.nanmax(colours)
+    return 1 if colours.dtype.kind == "f" and brightest <= 1 else 255 if brightest <= 255 else 65535
+
+
+def with_colour_bits(columns: Mapping[str, np.ndarray], bits: int, lost: list[str]) -> Columns:
+    """Attributes with their colours as unsigned integers of 8 or 16 bits. Lost depth is noted in `lost`."""
+    colours = stacked(columns, COLOUR)
+    if colours is None or colours.dtype == f"uint{bits}":
+        return dict(columns)
+    full, top = full_colour(colours), 2**bits - 1
+    if full > top:
+        colours = np.nan_to_num(colours).clip(0, full).astype(np.uint16)
+        high, low = np.divmod(colours, 256)
+        if low.any() and (low != high).any():
+            lost.append("colour depth beyond 8 bits")
+        return {**columns, **spread(COLOUR, high.astype(np.uint8))}
+    levels = np.rint(np.nan_to_num(colours) * np.float32(top / full)).clip(0, top)
+    return {**columns, **spread(COLOUR, levels.astype(f"uint{bits}"))}

@@ -1,0 +1,81 @@
+"""Reading and writing a cloud in whichever format its path names."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldreg.cloud import Cloud
+from foldreg.errors import InputError
+from foldreg.io.arrays import array_cloud, object_cloud, to_array
+from foldreg.io.atomic import atomic_write, check_writable
+from foldreg.io.columns import given_names
+from foldreg.io.damage import existing_file, named
+from foldreg.io.formats import format_of
+
+
+def read(path: str | os.PathLike[str], columns: str | Sequence[str] | None = None) -> Cloud:
+    """Read a cloud or a mesh, with every row and attribute of the file.
+
+    Args:
+        path: its extension, in any case, gives the format.
+        columns: names for the columns of a text or `.npy` table, such as "id,y,x,z".
+
+    Raises:
+        InputError: the file is missing, empty, damaged or ambiguous.
+    """
+    with named(path), np.errstate(all="ignore"):
+        file = existing_file(path)
+        form = format_of(path)
+        if columns is not None and not form.takes_column_names:
+            raise InputError("names its own columns; column names are for text and .npy tables")
+        cloud = form.module().read(file) if columns is None else form.module().read(file, given_names(columns))
+        if not len(cloud):
+            raise InputError("holds no points")
+    return replace(cloud, name=os.fspath(path))
+
+
+def as_cloud(source: Any, name: str = "cloud") -> Cloud:
+    """A Cloud from a path, a Cloud, a list, an array, a tensor, or an Open3D or trimesh object.
+
+    The points may share memory with `source`, which is never modified. Messages call it `name`, unless it is a file.
+    """
+    if isinstance(source, str | os.PathLike):
+        return read(source)
+    if isinstance(source, Cloud):
+        with named(source.name):
+            points = array_cloud(to_array(source.points)).points
+        return source if points is source.points else replace(source, points=points)
+    with named(name):
+        return replace(object_cloud(source), name=name)
+
+
+def check_output(path: str | os.PathLike[str], cloud: Cloud | None = None, overwrite: bool = False) -> None:
+    """Raise InputError now if `write` would refuse `path`, or this cloud in its format."""
+    with named(path):
+        form = format_of(path, to_write=True)
+        form.module()
+        if cloud is not None and form.needs_faces and cloud.faces is None:
+            raise InputError(f"STL holds only triangles, and {cloud.name} has none; write .ply")
+    check_writable(path, overwrite=overwrite)
+
+
+def write(path: str | os.PathLike[str], cloud: Any, overwrite: bool = False) -> list[str]:
+    """Write a Cloud, or anything that `as_cloud` takes, in the format of the path's extension.
+
+    The file appears whole or not at all, and replaces another only with `overwrite`.
+
+    Returns:
+        What the format could not hold, in words; empty where nothing was lost.
+    """
+    cloud = as_cloud(cloud)
+    check_output(path, cloud, overwrite)
+    form = format_of(path)
+    with named(path):
+        for name, column in cloud.attributes.items():
+            if np.shape(column)[:1] != (len(cloud),):
+                raise InputError(f"the attribute {name} does not have a row for each of the {len(cloud):,} points")
+    with atomic_write(path, overwrite=overwrite) as temporary, named(path), np.errstate(all="ignore"):
+        return form.module().write(temporary, cloud) + form.cannot_hold(cloud)

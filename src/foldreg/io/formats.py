@@ -1,0 +1,67 @@
+"""Which module reads and writes each extension, and what its format can hold."""
+
+import importlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from foldreg.cloud import Cloud
+from foldreg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Format:
+    """A module of `foldreg.io` with `read(path)`, and `write(path, cloud)`, which lists the attributes that it lost."""
+
+    name: str
+    extensions: tuple[str, ...]
+    holds_faces: bool = False
+    needs_faces: bool = False
+    holds_crs: bool = False
+    holds_scan_poses: bool = False
+    takes_column_names: bool = False
+    writable: bool = True
+
+    def module(self) -> ModuleType:
+        """Imported on first use, as some bring in large libraries."""
+        return importlib.import_module(f"foldreg.io.{self.name}")
+
+    def cannot_hold(self, cloud: Cloud) -> list[str]:
+        """What is lost of `cloud` in this format, attributes aside."""
+        lost = ["faces"] * (cloud.faces is not None and not self.holds_faces)
+        lost += ["the coordinate system"] * (cloud.crs is not None and not self.holds_crs)
+        lost += ["the scanners' poses"] * (cloud.scan_poses is not None and not self.holds_scan_poses)
+        if cloud.native and not cloud.native_to(self.name):
+            lost += cloud.native.contents
+        return lost
+
+
+FORMATS = (
+    Format("ply", (".ply",), holds_faces=True),
+    Format("pcd", (".pcd",)),
+    Format("las", (".las", ".laz"), holds_crs=True),
+    Format("e57", (".e57",), holds_crs=True, holds_scan_poses=True),
+    Format("text", (".xyz", ".txt", ".asc", ".csv", ".tsv", ".pts"), takes_column_names=True),
+    Format("text", (".xyzn", ".xyzrgb"), takes_column_names=True, writable=False),
+    Format("obj", (".obj",), holds_faces=True),
+    Format("stl", (".stl",), holds_faces=True, needs_faces=True),
+    Format("kitti", (".bin",)),
+    Format("npy", (".npy",), takes_column_names=True),
+    Format("npz", (".npz",), holds_faces=True),
+)
+
+
+def format_of(path: str | os.PathLike[str], *, to_write: bool = False) -> Format:
+    """The format that a path's extension stands for, in any case."""
+    known = {suffix: form for form in FORMATS for suffix in form.extensions if form.writable or not to_write}
+    suffix = Path(path).suffix.lower()
+    if suffix not in known:
+        problem = f"foldreg does not {'write' if to_write else 'read'} {suffix} files" if suffix else "has no extension"
+        raise InputError(f"{problem}; use one of {' '.join(known)}")
+    return known[suffix]
+
+
+def is_table(path: str | os.PathLike[str]) -> bool:
+    """Whether a file's format is one whose columns the user may name."""
+    return any(form.takes_column_names and Path(path).suffix.lower() in form.extensions for form in FORMATS)

@@ -1,0 +1,135 @@
+"""Working out from its first lines how a text file lays out its table."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from foldreg.cloud import AXES
+from foldreg.errors import InputError
+from foldreg.io.columns import HOW_TO_NAME, UNIT, column_names, names_axes
+
+COMMENT_MARKS = ("#", "//")
+MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind"})
+
+_DELIMITERS = (";", "\t", ",", "|", None)  # None is any run of white space.
+_NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*|,[0-9]+)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)"
+_is_number = re.compile(_NUMBER, re.IGNORECASE).fullmatch
+_is_several_numbers = re.compile(rf"{_NUMBER}(?:\s+{_NUMBER})+", re.IGNORECASE).fullmatch
+# Read as a number, such a code would lose its leading zeros or its last digits.
+_is_code = re.compile(r"0[0-9]+|[0-9]{16,}").fullmatch
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str | None
+    decimal_comma: bool
+    first_row: int  # The index of the first line of data.
+    is_text: list[bool]  # For each column.
+    names: list[str]  # Empty where nothing names the columns.
+    count: int | None  # What a count line claims.
+
+
+def split(line: str, delimiter: str | None) -> list[str]:
+    """A line's cells, without quotes or padding."""
+    if delimiter is None:
+        return [cell.strip('"') for cell in re.findall(r'(?:"[^"]*")+|\S+', line)]
+    return [cell.strip() for cell in next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])]
+
+
+def bare(line: str) -> str:
+    """A line without the padding and empty cells that spreadsheets put around it."""
+    return line.strip(' \t\n,;|"\x1a')
+
+
+def find_layout(lines: list[str], given_names: list[str]) -> Layout:
+    """The layout of a file that starts with `lines`. Names that the user gave win over a header."""
+    filled = {
+        index: line for index, line in enumerate(lines) if bare(line) and not bare(line).startswith(COMMENT_MARKS)
+    }
+    tables = {mark: {index: split(line, mark) for index, line in filled.items()} for mark in _DELIMITERS}
+    delimiter = max(_DELIMITERS, key=lambda mark: sum(map(_could_be_point, tables[mark].values())))
+    table = tables[delimiter]
+    rows = {index: cells for index, cells in table.items() if _could_be_point(cells)}
+    if not rows:
+        raise InputError("holds no points: no line near its start has three numbers")
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    rows = {index: cells for index, cells in rows.items() if len(cells) == width}
+    if _is_numbered_header(list(rows.values())):
+        del table[min(rows)], rows[min(rows)]
+    # A broken first row is an error to report, not a title to skip.
+    first_row = min(index for index, cells in table.items() if index in rows or _is_mostly_numbers(cells))
+
+    cells = list(zip(*(row for index, row in table.items() if index >= first_row and len(row) == width), strict=True))
+    above = [line.strip("\n") for line in lines[:first_row] if bare(line)]
+    names = given_names or _header_names(above, delimiter, cells)
+    is_text = _text_columns(cells, names)
+    numbers = "".join(cell for column, text in zip(cells, is_text, strict=True) if not text for cell in column)
+    counts = [int(bare(line)) for line in above[-2:] if re.fullmatch("[0-9]{1,18}", bare(line))]
+    return Layout(
+        delimiter, numbers.count(",") > numbers.count("."), first_row, is_text, names, counts[-1] if counts else None
+    )
+
+
+def _count_numbers(cells: list[str] | tuple[str, ...]) -> int:
+    return sum(bool(_is_number(cell)) for cell in cells)
+
+
+def _could_be_point(cells: list[str]) -> bool:
+    return _count_numbers(cells) >= 3 and not any(map(_is_several_numbers, cells))
+
+
+def _is_mostly_numbers(cells: list[str]) -> bool:
+    starts = sum(bool(re.match(r"[-+\u2212]?[.,]?[0-9]", cell)) for cell in cells)
+    return starts >= 2 and starts > sum(map(bool, cells)) / 2 and (_count_numbers(cells) > 0 or starts >= 3)
+
+
+def _is_numbered_header(rows: list[list[str]]) -> bool:
+    """pandas heads unnamed columns 0, 1, 2, above numbers that all have decimals."""
+    headings = [cell for cell in rows[0] if cell]
+    counts_up = headings == [str(index) for index in range(len(headings))]
+    return counts_up and len(rows) > 1 and not any(row[-len(headings)].isdigit() for row in rows[1:])
+
+
+def _header_names(above: list[str], delimiter: str | None, columns: list[tuple[str, ...]]) -> list[str]:
+    """The names in the last line above the data that names x, y and z; none where there are only titles."""
+    width = max(index + 1 for index, column in enumerate(columns) if any(column))
+    for line in reversed(above):
+        line = line.lstrip(" #/%")
+        for headings in (
+            split(line, delimiter) if delimiter else [],
+            split(re.sub("[,;]", " ", UNIT.sub("", line)), None),
+        ):
+            names = column_names(headings)
+            while len(names) > width and not names[-1]:
+                names.pop()
+            if names_axes(names) and width <= len(names) <= len(columns):
+                return names
+        axes = tuple(name for name in names if name in AXES)
+        if delimiter is None and len(names) > width and tuple(names[:3]) == axes == AXES:
+            return list(AXES)  # Later names have spaces in them.
+        if len(set(axes)) == 3 and (axes != AXES or len(names) <= 4):
+            raise InputError(f"its header {line[:60]!r} does not name each of its {width} columns once; {HOW_TO_NAME}")
+        is_header = (
+            line == above[-1].lstrip(" #/%")
+            and len(split(line, delimiter)) == len(columns)
+            and all(split(line, delimiter)[1:width])
+        )
+        if is_header and re.search(r"\blat(itude)?\b", line, re.IGNORECASE):
+            raise InputError("has latitudes and longitudes; project them to lengths first, such as UTM")
+        if is_header and (len(axes) >= 2 or (delimiter and width > 3)) and tuple(names[:2]) != AXES[:2]:
+            raise InputError(f"its header {line[:60]!r} does not say which are x, y and z; {HOW_TO_NAME}")
+    return []
+
+
+def _text_columns(columns: list[tuple[str, ...]], names: list[str]) -> list[bool]:
+    """Which columns are kept as text. Coordinates never are: a stray word among them is an error."""
+    if names:
+        coordinates = [index for index, name in enumerate(names) if name in AXES]
+    else:
+        coordinates = [index for index, column in enumerate(columns) if _count_numbers(column) > len(column) / 2][:4]
+    return [
+        index not in coordinates
+        and any(_is_code(cell) or not (_is_number(cell) or cell.lower() in MISSING) for cell in column)
+        for index, column in enumerate(columns)
+    ]

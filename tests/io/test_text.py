@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+
+from foldreg import io
+from foldreg.errors import InputError
+
+POINTS = [[1.5, -2.25, 3], [0.5, 5.5, 6.125], [7.75, 8, -9.5]]
+
+
+def table(template, decimal="."):
+    """The points, one to a line."""
+    cells = [[str(value).replace(".", decimal) for value in point] for point in POINTS]
+    return "".join(template.format(x=x, y=y, z=z, i=i + 1) + "\n" for i, (x, y, z) in enumerate(cells))
+
+
+PLAIN = table("{x} {y} {z}")
+FORMS = {
+    "plain": PLAIN,
+    "no last newline": PLAIN.strip(),
+    "padded": table("  {x}   {y}\t{z} "),
+    "commas": table("{x},{y},{z}"),
+    "padded commas": table("{x} , {y} , {z}"),
+    "trailing commas": "x,y,z\n" + table("{x},{y},{z},"),
+    "tabs": table("{x}\t{y}\t{z}"),
+    "semicolons": table("{x};{y};{z}"),
+    "decimal commas": "X;Y;Z\n" + table("{x};{y};{z}", ","),
+    "decimal commas and spaces": table("{x} {y} {z}", ","),
+    "quoted decimal commas": table('"{x}","{y}","{z}"', ","),
+    "byte order mark": "\ufeffx,y,z\n" + table("{x},{y},{z}"),
+    "windows": PLAIN.replace("\n", "\r\n"),
+    "blank lines": "\n\n" + table("{x};{y};{z}\n\n;;"),
+    "comments": "# made 2024 01 05\n" + table("{x} {y} {z}\n// checked"),
+    "title": "Scan 1 of 3 on 12 May\n" + PLAIN,
+    "title of three words": "North wall scan\n" + PLAIN,
+    "title, header and units": "Site 7,,\n\nZ,Y,X\nm,m,m\n" + table("{z},{y},{x}"),
+    "count line": "3\n" + PLAIN,
+    "two counted scans": "2\n" + PLAIN.replace("7.75", "1\n7.75"),
+    "cloudcompare": "//X Y Z\n3\n" + PLAIN,
+    "names with spaces": "//X Y Z Scalar field\n" + table("{x} {y} {z} 0.5"),
+    "any order and case": "z,Label,X,y\n" + table('{z},"wall, north",{x},{y}'),
+    "units": "Y (m) X (m) Z (m)\n" + table("{y} {x} {z}"),
+    "survey": "Point,Northing,Easting,Elevation,Code\n" + table("{i},{y},{x},{z},TREE"),
+    "paraview": '"Points:0","Points:1","Points:2"\n' + table("{x},{y},{z}"),
+    "pandas": ",x,y,z\n" + table("{i},{x},{y},{z}"),
+    "pandas unnamed": "0,1,2\n" + table("{x},{y},{z}"),
+    "after an id": table("{i} {x} {y} {z}"),
+    "after a name": table("P{i},{x},{y},{z}"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(saved, form):
+    assert io.read(saved("a.txt", FORMS[form])).points.tolist() == POINTS
+
+
+@pytest.mark.parametrize(
+    ("name", "rest", "attributes"),
+    [
+        ("a.pts", "17 10 20 30", {"intensity": 17, "red": 10, "green": 20, "blue": 30}),
+        ("a.xyz", "17 10 20 30", {"column_4": 17, "column_5": 10, "column_6": 20, "column_7": 30}),
+        ("a.xyz", "10 20 30 0.6 0 0.8", {"red": 10, "green": 20, "blue": 30, "nx": 0.6, "ny": 0, "nz": 0.8}),
+        ("a.xyzrgb", "0.6 0 0.8", {"red": 0.6, "green": 0, "blue": 0.8}),
+        ("a.asc", "0.25", {"intensity": 0.25}),
+    ],
+)
+def test_unnamed_attributes(saved, name, rest, attributes):
+    cloud = io.read(saved(name, table("{x} {y} {z} " + rest)))
+    assert cloud.points.tolist() == POINTS
+    assert {name: column[0] for name, column in cloud.attributes.items()} == attributes
+
+
+def test_missing_values_are_invalid_points(saved):
+    points = io.read(saved("a.csv", table("{x},{y},{z}") + "1,,NA\n")).points
+    np.testing.assert_array_equal(points, [*POINTS, [1, np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".txt", ".tsv"])
+def test_words_and_long_codes_come_back_as_they_were(saved, tmp_path, suffix):
+    content = "x;y;z;note;stamp\n" + table('{x};{y};{z};"Tür 1,5 ""alt""";170000000012345678{i}', ",")
+    assert io.write(tmp_path / f"b{suffix}", io.read(saved("a.csv", content))) == []
+    cloud = io.read(tmp_path / f"b{suffix}")
+    assert (cloud.attributes["note"][2], cloud.attributes["stamp"][2]) == ('Tür 1,5 "alt"', "1700000000123456783")
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        (table("{i}0 {x} {y} {z}"), "id,x,y,z"),
+        (table("9 {i} 200 {x} {y} {z}"), "r g b x y z"),
+        ("a,b,c,d\n" + table("0.5,{z},{x},{y}"), ["_", "Z", "X", "Y"]),
+        ("x,y,z,x\n" + table("{x},{y},{z},4"), "x,y,z"),
+        ("y,x,depth\n" + table("{y},{x},{z}"), "y,x,z"),
+    ],
+)
+def test_ambiguous_columns_must_be_named(saved, content, columns):
+    with pytest.raises(InputError, match="--columns"):
+        io.read(saved("a.txt", content))
+    assert io.read(saved("a.txt", content), columns).points.tolist() == POINTS
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (PLAIN + "1.5 2.5", "line 4 has 2 values where the others have 3"),
+        ("1.5 2.5\n" + PLAIN, "line 1 has 2 values"),
+        (PLAIN + "1.5 oops 2\n", "line 4 has 'oops' in place of a number"),
+        (table("{x};{y};{z}", ",") + "1.234;2,5;3,5\n", "line 4 has '1.234' .* no thousands separators"),
+        ("4\n" + PLAIN, "claims 4 points, but it holds only 3"),
+        ("x,y,z\n", "holds no points"),
+        (table("{x} {y}"), "no line near its start has three numbers"),
+        ("x,y,z\n" + "1,5,2,5,3,5\n" * 3, "each of its 6 columns"),
+        ("lon,lat,alt\n" + table("{x},{y},{z}"), "project them"),
+        (PLAIN.encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_refusals(saved, content, cause):
+    with pytest.raises(InputError, match=rf"a\.csv: .*{cause}"):
+        io.read(saved("a.csv", content))
+
+
+@pytest.mark.parametrize(("columns", "cause"), [("x,y", "once each"), ("id,x,y,z", "3 columns, but 4 are named")])
+def test_bad_column_names(saved, columns, cause):
+    with pytest.raises(InputError, match=cause):
+        io.read(saved("a.xyz", PLAIN), columns)
