@@ -51,6 +51,16 @@ def test_a_plain_array_is_not_copied():
     assert io.as_cloud(cloud, "target") is cloud
 
 
+def test_a_data_frame_is_read_by_its_headings():
+    class Frame:
+        columns = ("Z", "Y", "X")
+
+        def __array__(self, dtype=None, copy=None):
+            return POINTS[:, ::-1]
+
+    assert_array_equal(io.as_cloud(Frame()).points, POINTS)
+
+
 def test_masked_rows_are_invalid():
     assert np.isnan(io.as_cloud(np.ma.masked_equal(POINTS, 9)).points[1, 0])
 

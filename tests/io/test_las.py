@@ -62,6 +62,10 @@ def test_the_coordinate_system_is_replaced(tmp_path, crs, from_las):
     assert io.read(tmp_path / "c.las").crs is None
 
 
+def test_a_laspy_object_gives_its_scaled_points(tmp_path):
+    assert_allclose(io.as_cloud(save_with_laspy(tmp_path / "a.las")).points, POINTS, rtol=0, atol=1e-9)
+
+
 def test_what_does_not_fit_is_said(tmp_path):
     cloud = Cloud(np.vstack([POINTS, [np.nan] * 3]), {"intensity": np.array([0, 0.25, 1, 0], np.float32)})
     invalid, intensity = io.write(tmp_path / "a.las", cloud)

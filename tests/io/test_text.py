@@ -43,6 +43,7 @@ FORMS = {
     "paraview": '"Points:0","Points:1","Points:2"\n' + table("{x},{y},{z}"),
     "pandas": ",x,y,z\n" + table("{i},{x},{y},{z}"),
     "pandas unnamed": "0,1,2\n" + table("{x},{y},{z}"),
+    "typeset minus": PLAIN.replace("-", "\u2212"),
     "after an id": table("{i} {x} {y} {z}"),
     "after a name": table("P{i},{x},{y},{z}"),
 }
@@ -70,8 +71,14 @@ def test_unnamed_attributes(saved, name, rest, attributes):
 
 
 def test_missing_values_are_invalid_points(saved):
-    points = io.read(saved("a.csv", table("{x},{y},{z}") + "1,,NA\n")).points
-    np.testing.assert_array_equal(points, [*POINTS, [1, np.nan, np.nan]])
+    points = io.read(saved("a.csv", table("{x},{y},{z}") + "1,,NA\n#DIV/0!,2,3\n")).points
+    np.testing.assert_array_equal(points, [*POINTS, [1, np.nan, np.nan], [np.nan, 2, 3]])
+
+
+def test_a_code_may_first_appear_far_down(saved):
+    cloud = io.read(saved("a.csv", "x,y,z,code\n" + table("{x},{y},{z},") * 200 + "1,2,3,TREE\n"))
+    assert cloud.points[-2:].tolist() == [POINTS[2], [1, 2, 3]]
+    assert cloud.attributes["code"][-2:].tolist() == ["", "TREE"]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".txt", ".tsv"])
@@ -105,6 +112,8 @@ def test_ambiguous_columns_must_be_named(saved, content, columns):
         ("1.5 2.5\n" + PLAIN, "line 1 has 2 values"),
         (PLAIN + "1.5 oops 2\n", "line 4 has 'oops' in place of a number"),
         (table("{x};{y};{z}", ",") + "1.234;2,5;3,5\n", "line 4 has '1.234' .* no thousands separators"),
+        (table('"1,234.5",{x},{y},{z}'), "line 1 has '1,234.5' .* no thousands separators"),
+        ("id,x,y,z\n" + table("{i},{x},{y},{z}") + "Total,9.75,11.25,-0.375\n", "line 5 is a total"),
         ("4\n" + PLAIN, "claims 4 points, but it holds only 3"),
         ("x,y,z\n", "holds no points"),
         (table("{x} {y}"), "no line near its start has three numbers"),

@@ -9,7 +9,7 @@ import numpy as np
 from foldreg.cloud import COLOUR, NORMAL, Cloud
 from foldreg.errors import InputError
 from foldreg.io.attributes import spread, with_usual_names
-from foldreg.io.columns import table_cloud
+from foldreg.io.columns import column_names, names_axes, table_cloud
 from foldreg.io.meshes import triangulate
 from foldreg.io.records import Columns, columns_of, split_points
 
@@ -78,11 +78,12 @@ def object_cloud(source: Any) -> Cloud:
         triangles = getattr(source, "triangle", {})
         faces = to_array(triangles["indices"]) if "indices" in triangles else None
         return named_arrays_cloud(arrays.pop("positions", np.empty(0)), arrays, faces)
-    points = _first(source, "points", "vertices")
+    points = _first(source, "xyz", "points", "vertices")  # laspy's `points` are unscaled integers.
     if points is None:
         if not hasattr(source, "__array__") and not hasattr(source, "__len__"):
             raise InputError(f"is a {type(source).__name__}, not a path, an array of points or a cloud")
-        return array_cloud(to_array(source))
+        names = column_names([str(heading) for heading in getattr(source, "columns", ())])  # A data frame's.
+        return array_cloud(to_array(source), names if names_axes(names) else ())
     visual = getattr(source, "visual", None)
     if visual is None:
         others = {

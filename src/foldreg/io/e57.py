@@ -170,7 +170,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     if (colours := stacked(attributes, COLOUR)) is not None:
         attributes = with_colour_bits(attributes, 16 if full_colour(colours) > 255 else 8, lost)
     poses = np.eye(4)[None] if cloud.scan_poses is None else cloud.scan_poses
-    scans = attributes.pop("scan") if len(poses) > 1 else None
+    scans = attributes.pop("scan", None) if len(poses) > 1 else None
+    poses = poses[:1] if scans is None else poses
     native = cloud.native_to("e57")
     details, had_images = native.data if native else ([{}] * len(poses), False)
     lost += ["images"] * had_images

@@ -1,6 +1,8 @@
 """The rows of one PLY element, to and from named columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from foldreg.cloud import AXES
 from foldreg.io.damage import cut_short
 from foldreg.io.meshes import Lists, runs
-from foldreg.io.records import view_records, write_records
+from foldreg.io.records import Columns, view_records, write_records
 
 # A list property is an (N, K) array where its lists are of one length.
 Table = dict[str, np.ndarray | Lists]
@@ -68,21 +70,21 @@ def _read_alike_rows(data: memoryview, element: Element) -> tuple[Table, int] | 
 
 
 def _read_ragged_rows(data: memoryview, element: Element) -> tuple[Table, int]:
-    sizes = _list_sizes(data, element)
-    places, length = _places(element, sizes)
+    starts, sizes = _find_rows(data, element)
     table: Table = {}
-    for (name, dtype, size_type), place in zip(element.properties, places, strict=True):
+    for (name, dtype, size_type), place in _places(element, starts, sizes):
         if size_type is None:
             table[name] = _at_every_byte(data, dtype)[place]
         else:
             filled = np.flatnonzero(sizes[name] > 0)  # Most cells of a range grid are empty.
             items = runs(place[filled] + size_type.itemsize, sizes[name][filled], dtype.itemsize)
             table[name] = Lists(sizes[name], _at_every_byte(data, dtype)[items])
-    return table, length
+    return table, int(starts[-1])
 
 
-def _list_sizes(data: memoryview, element: Element) -> dict[str, np.ndarray]:
-    from foldreg.io.ply_lists import list_sizes
+def _find_rows(data: memoryview, element: Element) -> tuple[np.ndarray, Columns]:
+    """The byte at which each row starts and the last ends, and the sizes of each list property."""
+    from foldreg.io.ply_lists import find_rows
 
     # The body of an ASCII file arrives as float64 numbers, and is walked in those instead of in bytes.
     is_text = any(prop.size_type is not None and prop.size_type.kind == "f" for prop in element.properties)
@@ -92,32 +94,30 @@ def _list_sizes(data: memoryview, element: Element) -> dict[str, np.ndarray]:
         if size_type is None:
             gaps[-1] += dtype.itemsize // cell.itemsize
             continue
-        powers = [256.0**place for place in range(size_type.itemsize // cell.itemsize)]
+        powers = [256**place for place in range(size_type.itemsize // cell.itemsize)]
         weights.append(powers[::-1] if size_type.str[0] == ">" else powers)
         item_widths.append(dtype.itemsize // cell.itemsize)
         names.append(name)
         gaps.append(0)
-    weights = [row + [0.0] * (max(map(len, weights)) - len(row)) for row in weights]
-    sizes = list_sizes(np.frombuffer(data, cell), element.count, *map(np.array, (gaps, weights, item_widths)))
-    if len(sizes) < element.count:
-        raise cut_short(element.count, len(sizes), element.what)
-    return dict(zip(names, sizes.T, strict=True))
+    weights = [row + [0] * (max(map(len, weights)) - len(row)) for row in weights]
+    starts, sizes = np.empty(element.count + 1, np.int64), np.empty((element.count, len(names)), np.int32)
+    held = find_rows(np.frombuffer(data, cell), np.array(gaps), np.array(weights), np.array(item_widths), starts, sizes)
+    if held < element.count:
+        raise cut_short(element.count, held, element.what)
+    starts *= cell.itemsize
+    return starts, dict(zip(names, sizes.T, strict=True))
 
 
-def _places(element: Element, sizes: dict[str, np.ndarray]) -> tuple[list[np.ndarray], int]:
-    """For each property, the byte at which it starts in each row; and the length of all rows."""
-    widths = [
-        dtype.itemsize if size_type is None else size_type.itemsize + sizes[name] * dtype.itemsize
-        for name, dtype, size_type in element.properties
-    ]
-    row_starts = np.zeros(element.count + 1, np.int64)
-    for width in widths:
-        row_starts[1:] += width
-    np.cumsum(row_starts, out=row_starts)
-    places = [row_starts[:-1]]
-    for width in widths[:-1]:
-        places.append(places[-1] + width)
-    return places, int(row_starts[-1])
+def _width(prop: Property, sizes: Columns) -> np.ndarray | int:
+    """The bytes that a property takes in each row."""
+    name, dtype, size_type = prop
+    return dtype.itemsize if size_type is None else size_type.itemsize + sizes[name] * np.int64(dtype.itemsize)
+
+
+def _places(element: Element, starts: np.ndarray, sizes: Columns) -> Iterator[tuple[Property, np.ndarray]]:
+    """Each property, with the byte at which it starts in each row."""
+    widths = (_width(prop, sizes) for prop in element.properties)
+    return zip(element.properties, accumulate(widths, np.add, initial=starts[:-1]), strict=False)
 
 
 def _at_every_byte(data: memoryview, dtype: np.dtype) -> np.ndarray:
@@ -161,12 +161,14 @@ def _write_ragged_rows(file: BinaryIO, element: Element, table: Table) -> None:
         name: column if isinstance(column, Lists) else Lists(np.full(len(column), column[0].size), column.reshape(-1))
         for name, column in table.items()
     }
-    places, length = _places(element, {name: column.sizes for name, column in lists.items()})
-    data = memoryview(bytearray(length))
-    for (name, dtype, size_type), place in zip(element.properties, places, strict=True):
-        sizes, values = lists[name]
+    sizes = {name: column.sizes for name, column in lists.items()}
+    starts = np.cumulative_sum(
+        np.asarray(sum(_width(prop, sizes) for prop in element.properties)), include_initial=True
+    )
+    data = memoryview(bytearray(int(starts[-1])))
+    for (name, dtype, size_type), place in _places(element, starts, sizes):
         if size_type is not None:
-            _at_every_byte(data, size_type)[place] = sizes
-            place = runs(place + size_type.itemsize, sizes, dtype.itemsize)
-        _at_every_byte(data, dtype)[place] = values
+            _at_every_byte(data, size_type)[place] = sizes[name]
+            place = runs(place + size_type.itemsize, sizes[name], dtype.itemsize)
+        _at_every_byte(data, dtype)[place] = lists[name].values
     file.write(data)

@@ -6,31 +6,37 @@ from foldreg.geometry.compiled import kernel
 
 
 @kernel
-def list_sizes(
-    data: np.ndarray, rows: int, gaps: np.ndarray, size_weights: np.ndarray, item_widths: np.ndarray
-) -> np.ndarray:
-    """The (rows, L) sizes of the L lists in each row, or fewer rows where `data` ends first.
+def find_rows(
+    data: np.ndarray,
+    gaps: np.ndarray,
+    size_weights: np.ndarray,
+    item_widths: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+) -> int:
+    """Fill in where each of N rows starts and the last ends, and the (N, L) `sizes` of the L lists in each.
 
     `gaps` holds the width of the plain properties before each list, and after the last. A list's size is the
     sum of its leading cells times its row of `size_weights`, which is padded with zeros.
+    Returns the number of rows that `data` holds in full.
     """
-    sizes = np.empty((rows, len(item_widths)), np.int64)
-    position = 0
-    for row in range(rows):
+    position = starts[0] = 0
+    for row in range(len(sizes)):
         for index in range(len(item_widths)):
             position += gaps[index]
-            size = 0.0
-            for weight in size_weights[index]:
-                if weight:
-                    if position >= len(data):
-                        return sizes[:row]
-                    size += data[position] * weight
+            size = 0
+            for cell in range(size_weights.shape[1]):
+                if size_weights[index, cell]:
+                    if position >= len(data) or not 0 <= data[position] < 2**31:
+                        return row
+                    size += int(data[position]) * size_weights[index, cell]
                     position += 1
             if not 0 <= size <= len(data):
-                return sizes[:row]
-            sizes[row, index] = int(size)
-            position += int(size) * item_widths[index]
+                return row
+            sizes[row, index] = size
+            position += size * item_widths[index]
         position += gaps[-1]
         if position > len(data):
-            return sizes[:row]
-    return sizes
+            return row
+        starts[row + 1] = position
+    return len(sizes)

@@ -1,7 +1,8 @@
 """Tables of points as text: XYZ, TXT, ASC, CSV, TSV and PTS."""
 
+import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -15,11 +16,13 @@ from foldreg.io.attributes import left_out, narrowed, renamed, scalars, with_col
 from foldreg.io.columns import table_cloud
 from foldreg.io.damage import check_count, check_is_text
 from foldreg.io.records import axis_columns, columns_of, write_lines
-from foldreg.io.text_layout import COMMENT_MARKS, MISSING, Layout, bare, find_layout, split
+from foldreg.io.text_layout import MISSING, Layout, bare, find_layout, is_comment, is_misspelt_number, split
 
 _SAMPLE_LINES = 300
 # Swapped, not replaced, so that a thousands separator is an error and never a decimal point.
 _SWAP_MARKS = str.maketrans(",.", ".,")
+_NUMBER_STARTS = frozenset("-0123456789")
+_is_summary = re.compile(r'((grand )?totals?|sum|average|mean)["\s,;:]', re.IGNORECASE).match
 
 
 class _Rows:
@@ -34,9 +37,14 @@ class _Rows:
         self.claimed, first, swap = self.layout.count, self.layout.first_row, self.layout.decimal_comma
         for self.number, self.line in enumerate(islice(self.file, first, None), first + 1):  # noqa: B020
             content = bare(self.line)
+            if content[:1] not in _NUMBER_STARTS:
+                if not content or is_comment(content):
+                    continue
+                if _is_summary(content):
+                    raise InputError(f"line {self.number} is a total or a mean, not a point; remove it")
             if self.claimed is not None and content.isdecimal():
                 self.claimed += int(content)  # PTS starts each scan with its count.
-            elif content and (not content.startswith(COMMENT_MARKS) or content.startswith("#N/A")):
+            else:
                 yield self.line.translate(_SWAP_MARKS) if swap else self.line
 
 
@@ -49,13 +57,10 @@ def read(path: Path, names: Sequence[str] = ()) -> Cloud:
             raise InputError(f"is a PLY, PCD or STL file named {suffix}; give it its own extension")
         layout = find_layout(sample, list(names or ([*AXES, *COLOUR] if suffix == ".xyzrgb" else [])))
         rows = _Rows(file, layout)
-        records = _parse(rows)
+        columns = _parse(rows)
     if rows.claimed is not None:
-        check_count(rows.claimed, len(records))
+        check_count(rows.claimed, len(columns[0]))
 
-    columns = [
-        _as_text(column, layout) if column.dtype == object else column for column in columns_of(records).values()
-    ]
     while len(columns) > max(3, len(layout.names)) and columns[-1].dtype.kind == "f" and np.isnan(columns[-1]).all():
         columns.pop()  # Left by a delimiter at the end of each line.
     cloud = table_cloud(columns, layout.names, intensity_first=suffix == ".pts")
@@ -66,22 +71,25 @@ def read(path: Path, names: Sequence[str] = ()) -> Cloud:
     return replace(cloud, attributes=attributes)
 
 
-def _parse(rows: _Rows) -> np.ndarray:
+def _parse(rows: _Rows) -> list[np.ndarray]:
+    """The columns, as float64 or as text."""
     layout = rows.layout
-    dtype = np.dtype([(str(index), object if text else float) for index, text in enumerate(layout.is_text)])
-    delimiter = layout.delimiter and (
-        layout.delimiter.translate(_SWAP_MARKS) if layout.decimal_comma else layout.delimiter
-    )
+    delimiter = "." if layout.decimal_comma and layout.delimiter == "," else layout.delimiter
 
-    def load(converters: dict[int | str, Callable[[str], float]] | None) -> np.ndarray:
-        return np.loadtxt(rows, dtype, None, delimiter, converters, quotechar='"', ndmin=1, encoding=None)
+    def load(is_text: list[bool], converters: dict | None) -> list[np.ndarray]:
+        dtype = np.dtype([(str(index), object if text else float) for index, text in enumerate(is_text)])
+        records = np.loadtxt(rows, dtype, None, delimiter, converters, quotechar='"', ndmin=1, encoding=None)
+        columns = zip(columns_of(records).values(), layout.is_text, strict=True)
+        return [_typed(column, text, layout) if column.dtype == object else column for column, text in columns]
 
+    # NumPy's own parser is the fastest, but takes no missing values, nor a word in a column that began with numbers.
+    with contextlib.suppress(ValueError):
+        return load(layout.is_text, None)
     try:
-        return load(None)
-    except ValueError:
-        pass  # NumPy's own parser is faster, but has no notion of a missing value.
-    try:
-        return load({index: _number for index, text in enumerate(layout.is_text) if not text})
+        is_attribute = [index not in layout.coordinates for index in range(len(layout.is_text))]
+        return load(is_attribute, dict.fromkeys(layout.coordinates, _number))
+    except InputError:
+        raise
     except ValueError:
         raise InputError(f"line {rows.number} {_fault(rows.line, layout)}") from None
 
@@ -91,23 +99,26 @@ def _number(cell: str) -> float:
     return np.nan if cell.lower() in MISSING else float(cell)
 
 
+def _typed(cells: np.ndarray, is_text: bool, layout: Layout) -> np.ndarray:
+    if not is_text:
+        with contextlib.suppress(ValueError):
+            return np.fromiter(map(_number, cells), np.float64, len(cells))
+    swap = _SWAP_MARKS if layout.decimal_comma else {}
+    return np.array([cell.strip().translate(swap) for cell in cells])
+
+
 def _fault(line: str, layout: Layout) -> str:
     """What is wrong with a line that did not parse."""
     cells = split(line, layout.delimiter)
     if len(cells) != len(layout.is_text):
         return f"has {len(cells)} values where the others have {len(layout.is_text)}: {line.strip()[:60]!r}"
-    for cell, is_text in zip(cells, layout.is_text, strict=True):
+    for cell in (cells[index] for index in layout.coordinates):
         try:
-            is_text or _number(cell.translate(_SWAP_MARKS) if layout.decimal_comma else cell)
+            _number(cell.translate(_SWAP_MARKS) if layout.decimal_comma else cell)
         except ValueError:
-            hint = "; use one decimal mark and no thousands separators" if re.fullmatch(r"[-\d.,' \xa0]+", cell) else ""
+            hint = "; use one decimal mark and no thousands separators" if is_misspelt_number(cell) else ""
             return f"has {cell[:30]!r} in place of a number{hint}"
     return f"is not a row of the table: {line.strip()[:60]!r}"
-
-
-def _as_text(column: np.ndarray, layout: Layout) -> np.ndarray:
-    swap = _SWAP_MARKS if layout.decimal_comma else {}
-    return np.array([cell.strip().translate(swap) for cell in column])
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:

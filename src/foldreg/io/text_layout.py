@@ -9,13 +9,15 @@ from foldreg.cloud import AXES
 from foldreg.errors import InputError
 from foldreg.io.columns import HOW_TO_NAME, UNIT, column_names, names_axes
 
-COMMENT_MARKS = ("#", "//")
-MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind"})
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?")
+MISSING = frozenset({"", "na", "n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind", *_SPREADSHEET_ERRORS})
 
 _DELIMITERS = (";", "\t", ",", "|", None)  # None is any run of white space.
-_NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*|,[0-9]+)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)"
+_NUMBER = r"[-+\u2212]?(?:(?:[0-9]+(?:\.[0-9]*|,[0-9]+)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)"
 _is_number = re.compile(_NUMBER, re.IGNORECASE).fullmatch
 _is_several_numbers = re.compile(rf"{_NUMBER}(?:\s+{_NUMBER})+", re.IGNORECASE).fullmatch
+# Such a column is not to be passed over as text, which would take the next one for a coordinate.
+is_misspelt_number = re.compile(r"[-+(]?[\d.,' \xa0]+[-)]?").fullmatch
 # Read as a number, such a code would lose its leading zeros or its last digits.
 _is_code = re.compile(r"0[0-9]+|[0-9]{16,}").fullmatch
 
@@ -25,7 +27,8 @@ class Layout:
     delimiter: str | None
     decimal_comma: bool
     first_row: int  # The index of the first line of data.
-    is_text: list[bool]  # For each column.
+    is_text: list[bool]  # For each column, judged by the first rows.
+    coordinates: list[int]  # The columns that must hold numbers.
     names: list[str]  # Empty where nothing names the columns.
     count: int | None  # What a count line claims.
 
@@ -42,11 +45,14 @@ def bare(line: str) -> str:
     return line.strip(' \t\n,;|"\x1a')
 
 
+def is_comment(content: str) -> bool:
+    """Whether a bare line is a comment."""
+    return content.startswith(("#", "//")) and not content.lower().startswith(_SPREADSHEET_ERRORS)
+
+
 def find_layout(lines: list[str], given_names: list[str]) -> Layout:
     """The layout of a file that starts with `lines`. Names that the user gave win over a header."""
-    filled = {
-        index: line for index, line in enumerate(lines) if bare(line) and not bare(line).startswith(COMMENT_MARKS)
-    }
+    filled = {index: line for index, line in enumerate(lines) if bare(line) and not is_comment(bare(line))}
     tables = {mark: {index: split(line, mark) for index, line in filled.items()} for mark in _DELIMITERS}
     delimiter = max(_DELIMITERS, key=lambda mark: sum(map(_could_be_point, tables[mark].values())))
     table = tables[delimiter]
@@ -63,12 +69,12 @@ def find_layout(lines: list[str], given_names: list[str]) -> Layout:
     cells = list(zip(*(row for index, row in table.items() if index >= first_row and len(row) == width), strict=True))
     above = [line.strip("\n") for line in lines[:first_row] if bare(line)]
     names = given_names or _header_names(above, delimiter, cells)
-    is_text = _text_columns(cells, names)
+    coordinates = _coordinate_columns(cells, names)
+    is_text = [index not in coordinates and _is_text(column) for index, column in enumerate(cells)]
     numbers = "".join(cell for column, text in zip(cells, is_text, strict=True) if not text for cell in column)
     counts = [int(bare(line)) for line in above[-2:] if re.fullmatch("[0-9]{1,18}", bare(line))]
-    return Layout(
-        delimiter, numbers.count(",") > numbers.count("."), first_row, is_text, names, counts[-1] if counts else None
-    )
+    decimal_comma = numbers.count(",") > numbers.count(".")
+    return Layout(delimiter, decimal_comma, first_row, is_text, coordinates, names, counts[-1] if counts else None)
 
 
 def _count_numbers(cells: list[str] | tuple[str, ...]) -> int:
@@ -94,12 +100,11 @@ def _is_numbered_header(rows: list[list[str]]) -> bool:
 def _header_names(above: list[str], delimiter: str | None, columns: list[tuple[str, ...]]) -> list[str]:
     """The names in the last line above the data that names x, y and z; none where there are only titles."""
     width = max(index + 1 for index, column in enumerate(columns) if any(column))
-    for line in reversed(above):
-        line = line.lstrip(" #/%")
-        for headings in (
-            split(line, delimiter) if delimiter else [],
-            split(re.sub("[,;]", " ", UNIT.sub("", line)), None),
-        ):
+    lines = [line.lstrip(" #/%") for line in above]
+    for line in reversed(lines):
+        # A header that was typed by hand need not share the rows' delimiter.
+        words = split(re.sub("[,;]", " ", UNIT.sub("", line)), None)
+        for headings in (split(line, delimiter), words) if delimiter else (words,):
             names = column_names(headings)
             while len(names) > width and not names[-1]:
                 names.pop()
@@ -110,26 +115,30 @@ def _header_names(above: list[str], delimiter: str | None, columns: list[tuple[s
             return list(AXES)  # Later names have spaces in them.
         if len(set(axes)) == 3 and (axes != AXES or len(names) <= 4):
             raise InputError(f"its header {line[:60]!r} does not name each of its {width} columns once; {HOW_TO_NAME}")
-        is_header = (
-            line == above[-1].lstrip(" #/%")
-            and len(split(line, delimiter)) == len(columns)
-            and all(split(line, delimiter)[1:width])
-        )
-        if is_header and re.search(r"\blat(itude)?\b", line, re.IGNORECASE):
-            raise InputError("has latitudes and longitudes; project them to lengths first, such as UTM")
-        if is_header and (len(axes) >= 2 or (delimiter and width > 3)) and tuple(names[:2]) != AXES[:2]:
-            raise InputError(f"its header {line[:60]!r} does not say which are x, y and z; {HOW_TO_NAME}")
+    if lines:
+        _check_is_title(lines[-1], delimiter, width)
     return []
 
 
-def _text_columns(columns: list[tuple[str, ...]], names: list[str]) -> list[bool]:
-    """Which columns are kept as text. Coordinates never are: a stray word among them is an error."""
+def _check_is_title(line: str, delimiter: str | None, width: int) -> None:
+    """Refuse a header whose names suggest that the columns do not simply start with x, y and z."""
+    headings = split(line, delimiter)
+    if len(headings) < width or any(headings[width:]) or not all(headings[1:width]):
+        return
+    if re.search(r"\blat(itude)?\b", line, re.IGNORECASE):
+        raise InputError("has latitudes and longitudes; project them to lengths first, such as UTM")
+    names = column_names(headings)
+    if names[:2] != ["x", "y"] and (len(set(names) & set(AXES)) >= 2 or (delimiter and width > 3)):
+        raise InputError(f"its header {line[:60]!r} does not say which are x, y and z; {HOW_TO_NAME}")
+
+
+def _coordinate_columns(columns: list[tuple[str, ...]], names: list[str]) -> list[int]:
+    """The columns of x, y and z; with no names, the first four of mostly numbers, as one may be an id."""
     if names:
-        coordinates = [index for index, name in enumerate(names) if name in AXES]
-    else:
-        coordinates = [index for index, column in enumerate(columns) if _count_numbers(column) > len(column) / 2][:4]
-    return [
-        index not in coordinates
-        and any(_is_code(cell) or not (_is_number(cell) or cell.lower() in MISSING) for cell in column)
-        for index, column in enumerate(columns)
-    ]
+        return [index for index, name in enumerate(names) if name in AXES and index < len(columns)]
+    numbers = [sum(bool(_is_number(cell) or is_misspelt_number(cell)) for cell in column) for column in columns]
+    return [index for index, column in enumerate(columns) if numbers[index] > len(column) / 2][:4]
+
+
+def _is_text(column: tuple[str, ...]) -> bool:
+    return any(_is_code(cell) or not (_is_number(cell) or cell.lower() in MISSING) for cell in column)
