@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from foldreg.cli import bench
+from foldreg.cli import apply, bench, register
 from foldreg.errors import InputError
 
 BAD_INPUT = 2
@@ -19,13 +19,16 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
         except InputError as error:
             message = str(error)
-        except typer.BadParameter as error:
+        except typer.TyperException as error:
             message = error.format_message()
-        typer.echo(f"foldreg: {' '.join(message.splitlines())}", err=True)
+        if message:  # It is empty where a group of commands has printed its help instead.
+            typer.echo(f"foldreg: {' '.join(message.splitlines())}", err=True)
         raise typer.Exit(BAD_INPUT)
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(register.register)
+app.command()(apply.apply)
 app.add_typer(bench.app, name="bench")
 
 
