@@ -11,7 +11,7 @@ from foldreg.cli.files import Columns, Force, columns_for, load, note, same_file
 from foldreg.errors import InputError
 
 if TYPE_CHECKING:
-    from foldreg.registration import Registration
+    from foldreg.result import Registration
 
 NOT_ALIGNED = 1
 
@@ -30,7 +30,7 @@ def register(
     ] = None,
     refine: Annotated[bool, typer.Option(help="Finish with fine alignment.")] = True,
     source_scale: Annotated[float, typer.Option(help="Multiply the source by this first: 0.001 for mm to m.")] = 1.0,
-    seed: Annotated[int, typer.Option(help="The seed for random choices.")] = 0,
+    seed: Annotated[int, typer.Option(help="Picks the direction of the voxel grids.")] = 0,
     threads: Annotated[int | None, typer.Option(help="How many threads to use.", show_default="all cores")] = None,
     columns: Columns = None,
     source_columns: Annotated[str | None, typer.Option(metavar="NAMES", help="--columns for the source only.")] = None,
@@ -66,6 +66,8 @@ def register(
             note(f"Left {output} as it was: an input is replaced only by an aligned result.")
         elif output:
             save(output, replace(io.move(source_cloud, result.transform), crs=target_cloud.crs), force)
+            if source_cloud.crs and not target_cloud.crs:
+                note(f"{output} has no coordinate system: it is in the frame of {target}, which names none.")
     finally:  # A full disk should not cost the user the answer.
         typer.echo(json.dumps(result.to_dict()) if as_json else _report(result, source, target))
     if not aligned:
