@@ -1,1 +1,40 @@
-"""Align 3D scans with no initial guess."""
+"""Align 3D scans with no initial guess.
+
+>>> result = foldreg.register("source.ply", "target.ply")
+>>> result.verdict, result.transform
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foldreg.cloud import Cloud
+    from foldreg.description import Description, describe
+    from foldreg.errors import InputError
+    from foldreg.io import read, write
+    from foldreg.registration import register
+    from foldreg.result import Registration
+
+__all__ = ["Cloud", "Description", "InputError", "Registration", "describe", "read", "register", "write"]
+
+# Loaded on first use, so that `foldreg --help` and reading a file do not wait for Numba and onnxruntime.
+_HOMES = {
+    "Cloud": "cloud",
+    "Description": "description",
+    "InputError": "errors",
+    "Registration": "result",
+    "describe": "description",
+    "read": "io",
+    "register": "registration",
+    "write": "io",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foldreg' has no attribute {name!r}")
+    return getattr(import_module(f"foldreg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

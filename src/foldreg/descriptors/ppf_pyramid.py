@@ -1,17 +1,16 @@
 """`ppf-pyramid`, the default descriptor: one pass of a small network over a whole cloud."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
+from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pair_features import Surface
 from foldreg.geometry.pyramid import build_pyramid
+from foldreg.models import run_model
 
 WEIGHTS = Path(__file__).with_name("ppf_pyramid.onnx")
-FORMAT_KEY, FORMAT_VERSION = "foldreg.ppf-pyramid", "1"
 DESCRIPTOR_SIZE = 32
 SHARPNESS = 24.0  # turns the cosine between two descriptors into the log-odds that the network was trained on
 
@@ -33,10 +32,10 @@ class DescribedCloud:
     sensor: np.ndarray  # (3,) where the sensor seems to have stood
 
 
-def describe_voxels(points: np.ndarray, weights: Path | None = None) -> DescribedCloud:
+def describe_voxels(points: np.ndarray, weights: Path = WEIGHTS) -> DescribedCloud:
     """Describe (N, 3) float64 points that are centred and measured in voxels."""
     pyramid = build_pyramid(points)
-    features, distinctness, facing, to_sensor = _session(weights or WEIGHTS).run(None, pyramid.network_inputs())
+    features, distinctness, facing, to_sensor = run_model(weights, pyramid.network_inputs())
     fine, cells = pyramid.levels[:2]
     cells = _turned(cells, facing)
     return DescribedCloud(
@@ -50,14 +49,13 @@ def describe_voxels(points: np.ndarray, weights: Path | None = None) -> Describe
     )
 
 
+def features_at(described: DescribedCloud, places: np.ndarray) -> np.ndarray:
+    """Descriptors (K, 32) for any (K, 3) places on the surface, blended from the cells around each."""
+    around = nearest(build_tree(described.cells.points), places, 6)
+    squared = np.square(described.cells.points[around] - places[:, None]).sum(2)
+    blend = np.einsum("kn,knf->kf", np.exp(-0.5 * (squared - squared[:, :1]).clip(0)), described.features[around])
+    return (blend / np.linalg.norm(blend, axis=1, keepdims=True)).astype(np.float32)
+
+
 def _turned(surface: Surface, signs: np.ndarray) -> Surface:
     return surface._replace(normals=surface.normals * np.copysign(np.float32(1), signs)[:, None])
-
-
-@cache
-def _session(weights: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    # One thread a cloud: the operators are too small to share, and a session with no threads survives a fork.
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # no two clouds have the same shapes
-    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])

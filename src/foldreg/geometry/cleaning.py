@@ -1,6 +1,6 @@
 """From points as a file holds them to points that are fit to register."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,13 @@ class CleanCloud:
     invalid: int  # rows with NaN or infinity, and those in a pile at the origin
     name: str
 
+    def scaled(self, factor: float) -> "CleanCloud":
+        """The same cloud in another unit."""
+        if factor == 1:
+            return self
+        coverage = self.coverage._replace(area=self.coverage.area * factor**2)
+        return replace(self, points=self.points * factor, centre=self.centre * factor, coverage=coverage)
+
 
 def clean(points: np.ndarray, name: str) -> CleanCloud:
     """Prepare (N, 3) float64 points. Raises InputError where what is left cannot fix a pose."""
@@ -37,7 +44,7 @@ def clean(points: np.ndarray, name: str) -> CleanCloud:
         points = points.take(np.flatnonzero(_sampled(valid, len(points) - invalid)), axis=0)
     elif invalid:
         points = points.compress(valid, axis=0)
-    points = distinct(np.require(points, requirements="CW"))
+    points = distinct(np.require(points, requirements=("C", "W")))
     if len(points) >= FEWEST_POINTS:
         points = _without_strays(points)
     if len(points) < FEWEST_POINTS:

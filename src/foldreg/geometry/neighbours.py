@@ -104,7 +104,7 @@ def _search(
                 dy = abs(y - boxes[node, 1]) - boxes[node, 4]
                 dz = abs(z - boxes[node, 2]) - boxes[node, 5]
                 if half * (dx * (dx + abs(dx)) + dy * (dy + abs(dy)) + dz * (dz + abs(dz))) > limit:
-                    node = np.int64(spans[node, 2])
+                    node = int(spans[node, 2])
                     continue
                 if spans[node, 2] == node + 1:
                     for i in range(np.uint32(spans[node, 0]), np.uint32(spans[node, 1])):

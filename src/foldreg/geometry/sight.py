@@ -14,18 +14,16 @@ class Sight(NamedTuple):
 
     sensor: np.ndarray  # (3,) float32
     ranges: np.ndarray  # (S, S) float32, to the nearest surface, or `UNSEEN`
+    doubt: float  # the share of points that the sensor could not have seen: high for a map or a whole model
 
 
-def build_sight(points: np.ndarray, sensor: np.ndarray) -> tuple[Sight, float]:
-    """Look at (N, 3) float32 points, one to a voxel, from `sensor`.
-
-    Also returns the share of them that hide behind others: near 0 if they really were seen from there.
-    """
+def build_sight(points: np.ndarray, normals: np.ndarray, sensor: np.ndarray) -> Sight:
+    """Look at (N, 3) float32 points, one to a voxel, from `sensor`. Their normals point to the side that was seen."""
     offsets = points - sensor
     typical_range = float(np.sqrt(np.einsum("ni,ni->n", offsets, offsets)).mean())
     side = int(min(max(2.6 * typical_range, 16), 768))
-    sight = Sight(sensor, np.full((side, side), UNSEEN, np.float32))
-    return sight, _draw(offsets, sight.ranges) / len(points)
+    ranges = np.full((side, side), UNSEEN, np.float32)
+    return Sight(sensor, ranges, _draw(offsets, normals, ranges) / len(points))
 
 
 @kernel
@@ -54,7 +52,7 @@ def clearance(ranges: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -
 
 
 @kernel
-def _draw(offsets: np.ndarray, ranges: np.ndarray) -> int:
+def _draw(offsets: np.ndarray, normals: np.ndarray, ranges: np.ndarray) -> int:
     side = len(ranges)
     for index in range(len(offsets)):
         x, y, z = offsets[index, 0], offsets[index, 1], offsets[index, 2]
@@ -69,5 +67,7 @@ def _draw(offsets: np.ndarray, ranges: np.ndarray) -> int:
     for index in range(len(offsets)):
         x, y, z = offsets[index, 0], offsets[index, 1], offsets[index, 2]
         row, column = _pixel(side, x, y, z)
-        hidden += np.sqrt(x * x + y * y + z * z) > ranges[row, column] + 4
+        distance = np.sqrt(x * x + y * y + z * z)
+        cosine = -(x * normals[index, 0] + y * normals[index, 1] + z * normals[index, 2]) / (distance + 1e-9)
+        hidden += cosine < -0.2 or (distance - ranges[row, column]) * cosine > 3
     return hidden

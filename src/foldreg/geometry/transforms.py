@@ -34,6 +34,16 @@ def pose_distances(first: np.ndarray, second: np.ndarray, points: np.ndarray) ->
     return np.sqrt(np.einsum("abi,abi->ab", offsets, offsets))
 
 
+def distinct_poses(poses: np.ndarray, points: np.ndarray, apart: float) -> list[int]:
+    """Indices of the poses that put `points` at least `apart` from where every earlier kept pose puts them."""
+    repeated, kept = np.zeros(len(poses), np.bool_), []
+    for index, close in enumerate(pose_distances(poses, poses, points) < apart):
+        if not repeated[index]:
+            kept.append(index)
+            repeated |= close
+    return kept
+
+
 def rotation_degrees(transform: np.ndarray) -> float:
     """The angle by which a motion turns."""
     rotation = transform[:3, :3]

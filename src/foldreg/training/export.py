@@ -2,38 +2,55 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
 
-from foldreg.descriptors.ppf_pyramid import FORMAT_KEY, FORMAT_VERSION
 from foldreg.geometry.pyramid import LEVELS, build_pyramid
+from foldreg.models import FORMAT_KEY, FORMAT_VERSION
 from foldreg.training.network import Outputs, PyramidNetwork
+from foldreg.training.ranker import Ranker
 
 
 def export_network(network: PyramidNetwork) -> bytes:
-    """The network as an ONNX model for clouds of any size, with its weights stored in half precision."""
+    """The descriptor network as an ONNX model for clouds of any size, with its weights stored in half precision."""
     cloud = np.random.default_rng(0).uniform(0, 40, (2000, 3))
     inputs = {name: torch.from_numpy(array) for name, array in build_pyramid(cloud).network_inputs().items()}
     sizes = {str(level): torch.export.Dim(f"level_{level}") for level in range(1, LEVELS)}
+    shapes = {name: {0: sizes[name.split("_")[1][0]]} for name in inputs}
+    model = _exported(network, inputs, shapes, list(inputs), Outputs._fields)
+    _halve_weights(model.graph)
+    return model.SerializeToString()
+
+
+def export_ranker(ranker: Ranker) -> bytes:
+    """The ranker as an ONNX model for any number of poses."""
+    example = torch.zeros(5, len(ranker.mean))
+    return _exported(ranker, example, {0: torch.export.Dim("poses")}, ["features"], ["scores"]).SerializeToString()
+
+
+def _exported(
+    module: torch.nn.Module, example: Any, shapes: Any, input_names: Sequence[str], output_names: Sequence[str]
+) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            network.eval(),
-            kwargs={"inputs": inputs},
-            input_names=list(inputs),
-            output_names=Outputs._fields,
-            dynamic_shapes={"inputs": {name: {0: sizes[name.split("_")[1][0]]} for name in inputs}},
+            module.cpu().eval(),
+            (example,),
+            input_names=input_names,
+            output_names=output_names,
+            dynamic_shapes=(shapes,),
             verbose=False,
         )
     assert program is not None
     model = program.model_proto
     _strip_notes(model.graph)
-    _halve_weights(model.graph)
     onnx.helper.set_model_props(model, {FORMAT_KEY: FORMAT_VERSION})
-    return model.SerializeToString()
+    return model
 
 
 def _strip_notes(graph: onnx.GraphProto) -> None:

@@ -23,6 +23,7 @@ class ScanPair(NamedTuple):
     source: Scan
     target: Scan
     kind: str
+    scene: int  # counts the stream's scenes
     overlap: float
 
 
@@ -31,7 +32,7 @@ def scan_pairs(rng: np.random.Generator, pairs_per_scene: int) -> Iterator[ScanP
     pool: list[list[ScanPair]] = []
     for drawn in count():
         if drawn % pairs_per_scene == 0:
-            pool = [*pool[1 - _POOL_SIZE :], _fresh_scene(rng)]
+            pool = [*pool[1 - _POOL_SIZE :], _fresh_scene(rng, drawn // pairs_per_scene)]
         scene = pool[rng.integers(len(pool))]
         yield _altered(scene[rng.integers(len(scene))], rng)
 
@@ -41,7 +42,7 @@ def select(scan: Scan, rows: np.ndarray) -> Scan:
     return replace(scan, points=scan.points[rows], facing=scan.facing[rows])
 
 
-def _fresh_scene(rng: np.random.Generator) -> list[ScanPair]:
+def _fresh_scene(rng: np.random.Generator, number: int) -> list[ScanPair]:
     kind = str(rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values())))
     while True:
         scans = generate_scans(kind, rng)
@@ -53,7 +54,7 @@ def _fresh_scene(rng: np.random.Generator) -> list[ScanPair]:
         overlap = shared / np.minimum.outer(shared.diagonal(), shared.diagonal())
         overlapping = np.argwhere(np.triu(overlap >= _LEAST_OVERLAP, 1))
         if len(overlapping):
-            return [ScanPair(scans[i], scans[j], kind, float(overlap[i, j])) for i, j in overlapping]
+            return [ScanPair(scans[i], scans[j], kind, number, float(overlap[i, j])) for i, j in overlapping]
 
 
 def _altered(pair: ScanPair, rng: np.random.Generator) -> ScanPair:
@@ -70,7 +71,10 @@ def _stretched(scan: Scan, stretch: np.ndarray) -> Scan:
 
 
 def _spoiled(scan: Scan, rng: np.random.Generator) -> Scan:
-    """Now and then: sparser, noisier, or with strays."""
+    """Now and then: cropped, sparser, noisier, or with strays."""
+    if rng.random() < 0.12:
+        along = scan.points @ rng.normal(size=3)
+        scan = select(scan, along <= np.quantile(along, rng.uniform(0.45, 0.9)))
     if rng.random() < 0.1:
         kept = max(int(len(scan.points) / 2 ** rng.uniform(0.5, 4.5)), _FEWEST_POINTS)
         scan = select(scan, rng.permutation(len(scan.points))[:kept])

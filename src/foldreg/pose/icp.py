@@ -1,0 +1,100 @@
+"""A few quick steps of point-to-plane ICP for many poses, so that each is judged at its best."""
+
+import numpy as np
+
+from foldreg.geometry.compiled import kernel
+from foldreg.geometry.proximity import look_up
+from foldreg.pose.hypotheses import set_rotation
+from foldreg.pose.indexed import IndexedCloud
+
+Real = float | np.float32
+
+_SCALES = np.array([2.0, 1.5, 1.0, 0.7, 0.5, 0.5])  # voxels; at each step, gaps well past this hardly count
+_MOST_POINTS = 2000
+_DAMPING = 0.5  # as stiff as half a point, which holds the motions that the surfaces leave free
+
+
+def settle(poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> np.ndarray:
+    """The poses (H, 4, 4), each moved to where the two surfaces touch best."""
+    cells, surface = moving.described.cells, fixed.described.fine
+    stride = -(-len(cells.points) // _MOST_POINTS)
+    settled = poses.copy()
+    scratch = (np.empty((7, 7)), np.empty(7), np.empty((2, 4, 4)))
+    _settle(settled, cells.points, cells.normals, stride, surface.points, surface.normals, *fixed.proximity, *scratch)
+    return settled
+
+
+@kernel
+def turned(pose: np.ndarray, vectors: np.ndarray, i: int, shift: float) -> tuple[np.float32, np.float32, np.float32]:
+    """Row `i` of `vectors` under `pose`: as a point if `shift` is 1, as a direction if it is 0."""
+    x, y, z = vectors[i, 0], vectors[i, 1], vectors[i, 2]
+    return (
+        np.float32(pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3] * shift),
+        np.float32(pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3] * shift),
+        np.float32(pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3] * shift),
+    )
+
+
+@kernel
+def set_jacobian(row: np.ndarray, x: Real, y: Real, z: Real, nx: Real, ny: Real, nz: Real) -> None:
+    """How a point's height above a plane changes with a small turn (first three) and shift (next three)."""
+    row[0], row[1], row[2], row[3], row[4], row[5] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz
+
+
+@kernel
+def _settle(
+    poses: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    stride: int,
+    fixed_points: np.ndarray,
+    fixed_normals: np.ndarray,
+    slots: np.ndarray,
+    cells: np.ndarray,
+    system: np.ndarray,
+    row: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    step, before = scratch[0], scratch[1]
+    for index in range(len(poses)):
+        pose = poses[index]
+        for scale in _SCALES:
+            for i in range(7):
+                for j in range(7):
+                    system[i, j] = _DAMPING * (i == j) * (50.0 if i < 3 else 1.0)
+            cx, cy, cz = np.float32(pose[0, 3]), np.float32(pose[1, 3]), np.float32(pose[2, 3])  # the centre of turns
+            for point in range(0, len(points), stride):
+                x, y, z = turned(pose, points, point, 1.0)
+                near = look_up(slots, cells, x, y, z)
+                if near < 0:
+                    continue
+                nx, ny, nz = fixed_normals[near, 0], fixed_normals[near, 1], fixed_normals[near, 2]
+                mx, my, mz = turned(pose, normals, point, 0.0)
+                dx, dy, dz = fixed_points[near, 0] - x, fixed_points[near, 1] - y, fixed_points[near, 2] - z
+                if abs(nx * mx + ny * my + nz * mz) < 0.8 or dx * dx + dy * dy + dz * dz > 2 + 3 * scale * scale:
+                    continue
+                set_jacobian(row, x - cx, y - cy, z - cz, nx, ny, nz)
+                row[6] = dx * nx + dy * ny + dz * nz
+                weight = 1 / (1 + row[6] * row[6] / (scale * scale))
+                for i in range(6):
+                    weighted = weight * weight * row[i]
+                    for j in range(i, 7):
+                        system[i, j] += weighted * row[j]
+            for i in range(6):  # Gaussian elimination on the upper triangle
+                for below in range(i + 1, 6):
+                    factor = system[i, below] / system[i, i]
+                    for j in range(below, 7):
+                        system[below, j] -= factor * system[i, j]
+            for i in range(5, -1, -1):
+                row[i] = system[i, 6]
+                for j in range(i + 1, 6):
+                    row[i] -= system[i, j] * row[j]
+                row[i] /= system[i, i]
+            set_rotation(step, 2.0, row[0], row[1], row[2])
+            for i in range(3):
+                pose[i, 3] += row[3 + i]
+                for j in range(3):
+                    before[i, j] = step[i, 0] * pose[0, j] + step[i, 1] * pose[1, j] + step[i, 2] * pose[2, j]
+            for i in range(3):
+                for j in range(3):
+                    pose[i, j] = before[i, j]

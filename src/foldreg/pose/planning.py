@@ -1,0 +1,54 @@
+"""Which voxel sizes to try on a pair of clouds, within the limits of the search."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldreg.errors import InputError
+from foldreg.geometry.cleaning import CleanCloud
+from foldreg.geometry.scale import choose_voxel_size
+from foldreg.geometry.thinning import label_voxels
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.pose.attempt import Effort
+
+EFFORTS = (
+    Effort(cells=700, matches=700, seeds=200, poses=12),
+    Effort(cells=1300, matches=1800, seeds=900, poses=48),
+    Effort(cells=2100, matches=2400, seeds=1200, poses=48),
+)
+MOST_CELLS = 50_000
+FEWEST_CELLS = 8
+MOST_AREA_RATIO = 1000  # past this, the smaller cloud would get a few dozen cells
+
+
+def plan_attempts(
+    moving: CleanCloud, fixed: CleanCloud, voxel_size: float | None, rng: np.random.Generator
+) -> Iterator[tuple[VoxelFrame, Effort]]:
+    """A frame for each effort in turn. With a given `voxel_size`, only the grid's direction changes."""
+    for effort in EFFORTS:
+        if voxel_size is not None:
+            frame = VoxelFrame.random(voxel_size, rng)
+            for cloud in (moving, fixed):
+                check_voxel_size(cloud, frame)
+        else:
+            frame = VoxelFrame.random(choose_voxel_size(moving.coverage, fixed.coverage, effort.cells), rng)
+            if fixed.coverage.area > (2 * frame.voxel_size) ** 2 * MOST_CELLS / 10:  # foliage holds more than its area
+                while (excess := _count_cells(fixed, frame) / MOST_CELLS) > 1:
+                    frame = VoxelFrame(frame.voxel_size * 1.05 * excess**0.5, frame.rotation)
+        yield frame, effort
+
+
+def check_voxel_size(cloud: CleanCloud, frame: VoxelFrame) -> None:
+    """Refuse a user's voxel size that would give a cloud too few or too many descriptors."""
+    cells = _count_cells(cloud, frame)
+    too_fine = cells > MOST_CELLS or cloud.coverage.area > (2 * frame.voxel_size) ** 2 * 10 * cloud.coverage.points
+    if too_fine or cells <= FEWEST_CELLS:
+        suited = choose_voxel_size(cloud.coverage, cloud.coverage, EFFORTS[1].cells)
+        raise InputError(
+            f"{cloud.name}: a voxel size of {frame.voxel_size:g} is too {'small' if too_fine else 'large'} for this "
+            f"cloud; leave it unset, or try about {suited:.2g}"
+        )
+
+
+def _count_cells(cloud: CleanCloud, frame: VoxelFrame) -> int:
+    return label_voxels(frame.points_in(cloud.points), 2.0)[1]

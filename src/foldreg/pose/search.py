@@ -1,0 +1,59 @@
+"""The search for a pose. It starts coarse and cheap, and looks harder only while it is unsure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.pose.attempt import Attempt, Effort, Mapper, make_attempt
+from foldreg.pose.evidence import Evidence
+from foldreg.pose.ranking import chances, score_poses
+
+_SURE_ENOUGH = 0.98
+_FINALISTS = 8  # from each attempt
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Distinct poses (H, 4, 4) between the centred clouds, likeliest first, with the last attempt's evidence."""
+
+    poses: np.ndarray
+    chances: np.ndarray
+    evidence: Evidence
+    attempt: Attempt
+
+
+def search(
+    moving: np.ndarray, fixed: np.ndarray, plan: Iterator[tuple[VoxelFrame, Effort]], mapper: Mapper = map
+) -> Finding:
+    """Work through `plan` until one pose is nearly certain. Every attempt so far has a vote on each finalist."""
+    attempts: list[Attempt] = []
+    for frame, effort in plan:
+        attempts.append(make_attempt(moving, fixed, frame, effort, mapper))
+        latest = _ranked(*_settled(attempts[-1], attempts[-1].proposals, mapper), attempts[-1], [])
+        if len(attempts) == 1:
+            finding = latest
+        else:
+            finalists = np.concatenate([latest.poses[:_FINALISTS], finding.poses[:_FINALISTS]])
+            finding = _ranked(*_settled(attempts[-1], finalists, mapper), attempts[-1], attempts[:-1])
+        if finding.chances[0] >= _SURE_ENOUGH:
+            break
+    return finding
+
+
+def _settled(attempt: Attempt, poses: np.ndarray, mapper: Mapper) -> tuple[np.ndarray, Evidence]:
+    def check(share: np.ndarray) -> tuple[np.ndarray, Evidence]:
+        settled = attempt.settle(share)
+        return settled, attempt.weigh(settled)
+
+    settled, evidence = zip(*mapper(check, np.array_split(poses, min(len(poses), 2))), strict=True)
+    return np.concatenate(settled), Evidence(*map(np.concatenate, zip(*evidence, strict=True)))
+
+
+def _ranked(poses: np.ndarray, evidence: Evidence, attempt: Attempt, earlier: list[Attempt]) -> Finding:
+    votes = [evidence, *(other.weigh(poses) for other in earlier)]
+    scores = np.mean([score_poses(vote.features) for vote in votes], axis=0)
+    order = np.argsort(-scores, kind="stable")
+    order = order[attempt.distinct(poses[order])]
+    return Finding(poses[order], chances(scores[order]), Evidence(*(part[order] for part in evidence)), attempt)

@@ -1,0 +1,61 @@
+"""Whether the likeliest pose can be trusted, and if not, why."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from foldreg.pose.search import Finding
+
+Verdict = Literal["aligned", "ambiguous", "failed"]
+
+_TRUSTED = 0.8
+_LEAST_STIFFNESS = 0.002  # as if one agreeing point in 500 resisted the motion head-on
+_AMPLE_OVERLAP = 0.5
+_RIVAL_CHANCE = 0.1  # of the likeliest pose's
+_RIVAL_FIT = 0.93  # of the likeliest pose's
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reason: str
+    confidence: float
+    rivals: np.ndarray  # indices into the finding's poses
+
+
+def judge(finding: Finding) -> Judgement:
+    """Judge the first of the finding's poses."""
+    chances, evidence = finding.chances, finding.evidence
+    # The ranker has learned which of two equal fits is the more usual, but that is no evidence about these scans.
+    fits = evidence.agreeing - 3 * evidence.conflicting
+    twins = (fits >= _RIVAL_FIT * fits[0]) & (evidence.overlap >= _AMPLE_OVERLAP) & (chances > 1e-3 * chances[0])
+    twins[0] = True
+    confidence = float(chances[twins].sum() / twins.sum())
+    rivals = np.flatnonzero(twins | (chances >= _RIVAL_CHANCE * chances[0]))[1:]
+    plausible = chances.sum() >= _TRUSTED
+
+    if plausible or (evidence.overlap[0] >= _AMPLE_OVERLAP and fits[0] > 0.8 * evidence.agreeing[0]):
+        if freedom := _free_motions(evidence.stiffness[0]):
+            return Judgement(
+                "ambiguous", f"The shared surface leaves the source free to {freedom}.", min(confidence, 0.5), rivals
+            )
+        if len(rivals) and confidence < _TRUSTED:
+            others = "One other pose fits" if len(rivals) == 1 else f"{len(rivals)} other poses fit"
+            return Judgement(
+                "ambiguous", f"{others} about as well: the shape is symmetric or repeats.", confidence, rivals
+            )
+    if confidence >= _TRUSTED:
+        return Judgement("aligned", "", confidence, rivals[:0])
+    return Judgement(
+        "failed", "No pose has enough evidence: the scans share little or nothing.", confidence, rivals[:0]
+    )
+
+
+def _free_motions(stiffness: np.ndarray) -> str:
+    """In words, the motions that meet next to no resistance. Empty if there are none."""
+    free = int(np.count_nonzero(np.linalg.eigvalsh(stiffness) < _LEAST_STIFFNESS))
+    slides = int(np.count_nonzero(np.linalg.eigvalsh(stiffness[3:, 3:]) < _LEAST_STIFFNESS))
+    motions = [
+        f"slide in {slides} direction{'s' * (slides > 1)}" * (slides > 0),
+        f"turn about {free - slides} {'axes' if free - slides > 1 else 'axis'}" * (free > slides),
+    ]
+    return " and to ".join(filter(None, motions))

@@ -1,0 +1,50 @@
+"""The ranker's training data: the poses that the real search proposes for generated pairs, marked right or wrong."""
+
+from pathlib import Path
+
+import numpy as np
+
+from foldreg.geometry.cleaning import clean
+from foldreg.geometry.scale import choose_voxel_size
+from foldreg.geometry.transforms import invert, pose_distances, random_motion, rigid
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.pose.attempt import make_attempt
+from foldreg.pose.planning import EFFORTS
+from foldreg.training.pairs import ScanPair, scan_pairs
+from foldreg.training.ranker import Contest
+
+CONTESTS_IN_A_ROUND = 200
+_PAIRS_PER_SCENE = 8
+_UNRELATED_SHARE = 0.2
+_TOLERANCE = 0.05  # of the square root of the moving cloud's area: about 20 cm for a view of a room
+
+
+def hold_contests(weights: Path, seed: tuple[int, ...], count: int = CONTESTS_IN_A_ROUND) -> list[Contest]:
+    """Run the descriptor model in `weights` on `count` pairs, some of them from two different scenes."""
+    rng = np.random.default_rng(seed)
+    contests: list[Contest] = []
+    latest: dict[str, ScanPair] = {}
+    for pair in scan_pairs(rng, _PAIRS_PER_SCENE):
+        other = latest.get(pair.kind, pair)
+        latest[pair.kind] = pair
+        related = other.scene == pair.scene or rng.random() > _UNRELATED_SHARE
+        if related and rng.random() < pair.overlap - 0.3:  # easy pairs teach little
+            continue
+        contests.append(_contest(pair.source.points, (pair if related else other).target.points, related, weights, rng))
+        if len(contests) == count:
+            break
+    return contests
+
+
+def _contest(first: np.ndarray, second: np.ndarray, related: bool, weights: Path, rng: np.random.Generator) -> Contest:
+    moving, fixed = sorted((clean(points, "scan") for points in (first, second)), key=lambda cloud: cloud.coverage.area)
+    turn = random_motion(rng)
+    effort = EFFORTS[rng.choice(len(EFFORTS), p=(0.4, 0.4, 0.2))]
+    frame = VoxelFrame.random(choose_voxel_size(moving.coverage, fixed.coverage, effort.cells), rng)
+    points = np.einsum("ij,nj->ni", turn[:3, :3], moving.points, order="C")
+    attempt = make_attempt(points, fixed.points, frame, effort, weights=weights)
+    poses = attempt.settle(attempt.proposals)
+    poses = poses[attempt.distinct(poses)]
+    truth = rigid(np.eye(3), moving.centre - fixed.centre) @ invert(turn)
+    errors = pose_distances(poses, truth[None], frame.points_out(attempt.moving.described.cells.points))[:, 0]
+    return Contest(attempt.weigh(poses).features, related & (errors < _TOLERANCE * np.sqrt(moving.coverage.area)))
