@@ -30,7 +30,7 @@ def answer(monkeypatch):
     """Stands in for the library, to test what the command does with a known result."""
 
     def stand_in(source, target, **options):
-        stand_in.calls.append((source, target, options))
+        stand_in.calls.append((io.as_cloud(source), io.as_cloud(target), options))
         return stand_in.result
 
     stand_in.result, stand_in.calls = ALIGNED, []

@@ -1,12 +1,11 @@
 """`foldreg apply`: move a file by a saved matrix."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from foldreg.cli.files import Columns, Force, load, note, same_file, save
+from foldreg.cli.files import Columns, Force, load, moved, note, same_file, save
 from foldreg.errors import InputError
 
 
@@ -30,11 +29,11 @@ def apply(
         raise InputError(f"{output}: is the matrix; give the output another name")
     io.check_output(output, overwrite=force)
     transform = io.read_matrix(matrix)
-    crs = load(crs_from).crs if crs_from else None
+    crs = load(crs_from).head.crs if crs_from else None
     if crs_from and not crs:
         raise InputError(f"{crs_from}: names no coordinate system")
 
-    moved = io.move(load(cloud, columns), np.linalg.inv(transform) if invert else transform)
-    save(output, replace(moved, crs=crs or moved.crs), force)
-    if moved.crs and not crs:
+    stream = load(cloud, columns)
+    save(output, moved(stream, np.linalg.inv(transform) if invert else transform, crs or stream.head.crs), force)
+    if stream.head.crs and not crs:
         note(f"The coordinate system of {cloud} was not changed; --crs-from TARGET sets the target's.")

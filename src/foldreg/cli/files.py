@@ -3,13 +3,17 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
-    from foldreg.cloud import Cloud
+    import numpy as np
+
+    from foldreg.cloud import CoordinateSystem
+    from foldreg.io import Stream
 
 Force = Annotated[bool, typer.Option("--force", help="Replace output files that exist.")]
 Columns = Annotated[
@@ -48,15 +52,22 @@ def columns_for(paths: list[Path], columns: str | None) -> list[str | None]:
     return [columns if is_table(path) or not any_table else None for path in paths]
 
 
-def load(path: Path, columns: str | None = None) -> "Cloud":
-    """Read a cloud, showing progress."""
+def load(path: Path, columns: str | None = None) -> "Stream":
+    """Open a cloud, showing progress."""
     from foldreg import io
 
     with working(f"Reading {path}"):
-        return io.read(path, columns)
+        return io.open_stream(path, columns)
 
 
-def save(path: Path, cloud: "Cloud", force: bool) -> None:
+def moved(cloud: "Stream", transform: "np.ndarray", crs: "CoordinateSystem | None") -> "Stream":
+    """A cloud moved into the coordinate system `crs`."""
+    from foldreg import io
+
+    return cloud.map(lambda chunk: replace(io.move(chunk, transform), crs=crs))
+
+
+def save(path: Path, cloud: "Stream", force: bool) -> None:
     """Write a cloud, and say what its format could not hold."""
     from foldreg import io
 

@@ -1,13 +1,12 @@
 """`foldreg register`: align one scan to another."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldreg.cli.files import Columns, Force, columns_for, load, note, same_file, save, working
+from foldreg.cli.files import Columns, Force, columns_for, load, moved, note, same_file, save, working
 from foldreg.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ def register(
     for_source, for_target = columns_for([source, target], columns)
     source_cloud, target_cloud = load(source, source_columns or for_source), load(target, target_columns or for_target)
     if output:
-        io.check_output(output, source_cloud, overwrite=force)
+        io.check_output(output, source_cloud.head, overwrite=force)
 
     with working("Aligning"):
         result = foldreg.register(
@@ -65,8 +64,8 @@ def register(
         if output and not aligned and (same_file(output, source) or same_file(output, target)):
             note(f"Left {output} as it was: an input is replaced only by an aligned result.")
         elif output:
-            save(output, replace(io.move(source_cloud, result.transform), crs=target_cloud.crs), force)
-            if source_cloud.crs and not target_cloud.crs:
+            save(output, moved(source_cloud, result.transform, target_cloud.head.crs), force)
+            if source_cloud.head.crs and not target_cloud.head.crs:
                 note(f"{output} has no coordinate system: it is in the frame of {target}, which names none.")
     finally:  # A full disk should not cost the user the answer.
         typer.echo(json.dumps(result.to_dict()) if as_json else _report(result, source, target))

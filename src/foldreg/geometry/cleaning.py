@@ -1,5 +1,6 @@
 """From points as a file holds them to points that are fit to register."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,13 +38,13 @@ class CleanCloud:
 
 def clean(points: np.ndarray, name: str) -> CleanCloud:
     """Prepare (N, 3) float64 points. Raises InputError where what is left cannot fix a pose."""
-    valid = np.empty(len(points), np.bool_)
-    _mark_valid(points, valid)
-    invalid = len(points) - int(np.count_nonzero(valid))
-    if len(points) - invalid > MOST_SAMPLED:
-        points = points.take(np.flatnonzero(_sampled(valid, len(points) - invalid)), axis=0)
-    elif invalid:
-        points = points.compress(valid, axis=0)
+    chunks = (points[start : start + MOST_SAMPLED] for start in range(0, max(len(points), 1), MOST_SAMPLED))
+    return clean_chunks(chunks, len(points), name)
+
+
+def clean_chunks(chunks: Iterable[np.ndarray], count: int, name: str) -> CleanCloud:
+    """`clean` for `count` points that come a chunk at a time. Where the chunks end makes no difference."""
+    points, invalid = _valid_sample(chunks, count)
     points = distinct(np.require(points, requirements=("C", "W")))
     if len(points) >= FEWEST_POINTS:
         points = _without_strays(points)
@@ -58,13 +59,39 @@ def clean(points: np.ndarray, name: str) -> CleanCloud:
     return CleanCloud(points, centre, measure_coverage(points), invalid, name)
 
 
-def _sampled(valid: np.ndarray, count: int) -> np.ndarray:
-    """Drawn at random, since a fixed stride could skip whole beams of a LiDAR."""
+def _valid_sample(chunks: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, int]:
+    """About MOST_SAMPLED of the valid points at the most, in their order, and the number of invalid ones.
+
+    Each row draws a lot, since a fixed stride could skip whole beams of a LiDAR. It stays while its lot is under a
+    share that falls as more valid rows are seen, so one pass is enough.
+    """
     rng = np.random.default_rng(0)
-    for start in range(0, len(valid), MOST_SAMPLED):
-        chunk = valid[start : start + MOST_SAMPLED]
-        chunk &= rng.random(len(chunk), np.float32) < MOST_SAMPLED / count
-    return valid
+    parts: list[tuple[np.ndarray, np.ndarray]] = []
+    measured, at_origin, alone_at_origin = 0, 0, False
+    for chunk in chunks:
+        valid = np.empty(len(chunk), np.bool_)
+        zeros = _mark_valid(chunk, valid)
+        found = int(np.count_nonzero(valid))
+        if len(chunk) == count <= MOST_SAMPLED:
+            return chunk if found == count else chunk.compress(valid, axis=0), count - found
+        measured += found - (zeros == 1)
+        at_origin += zeros
+        alone_at_origin |= zeros == 1
+        share = MOST_SAMPLED / max(measured, 1)
+        lots = rng.random(len(chunk), np.float32)
+        parts.append(_kept(chunk, lots, valid & (lots < share)))
+        if sum(len(lots) for _, lots in parts) > 2 * MOST_SAMPLED:
+            for index, (points, lots) in enumerate(parts):
+                parts[index] = _kept(points, lots, lots < share)
+    points = np.concatenate([points.compress(lots < share, axis=0) for points, lots in parts])
+    if at_origin > 1 and alone_at_origin:  # a pile after all, spread over several chunks
+        points = points.compress(points.any(axis=1), axis=0)
+    return points, count - measured - (at_origin == 1)
+
+
+def _kept(points: np.ndarray, lots: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.flatnonzero(chosen)
+    return points.take(rows, axis=0), lots.take(rows)
 
 
 def _spread_sample(points: np.ndarray) -> np.ndarray:
@@ -79,7 +106,8 @@ def _without_strays(points: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _mark_valid(points: np.ndarray, valid: np.ndarray) -> None:
+def _mark_valid(points: np.ndarray, valid: np.ndarray) -> int:
+    """Returns the number of rows at the origin."""
     at_origin, last_at_origin = 0, 0
     for i in range(len(points)):
         size = abs(points[i, 0]) + abs(points[i, 1]) + abs(points[i, 2])
@@ -88,3 +116,4 @@ def _mark_valid(points: np.ndarray, valid: np.ndarray) -> None:
             at_origin, last_at_origin = at_origin + 1, i
     if at_origin == 1:  # one point there is a point; several are a scanner's way to say "no return"
         valid[last_at_origin] = True
+    return at_origin

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
-from foldreg.cloud import AXES, COLOUR, NORMAL, stacked
+from foldreg.cloud import AXES, COLOUR, NORMAL, Cloud, stacked
 from foldreg.io.records import Columns
 
 _NORMAL_NAME = re.compile(r"(?:n|(?:nor:)?normal_?)([xyz])", re.IGNORECASE)
@@ -94,12 +94,12 @@ def full_colour(colours: np.ndarray) -> int:
     return 1 if colours.dtype.kind == "f" and brightest <= 1 else 255 if brightest <= 255 else 65535
 
 
-def with_colour_bits(columns: Mapping[str, np.ndarray], bits: int, lost: list[str]) -> Columns:
-    """Attributes with their colours as unsigned integers of 8 or 16 bits. Lost depth is noted in `lost`."""
+def with_colour_bits(columns: Mapping[str, np.ndarray], bits: int, lost: list[str], whole: Cloud) -> Columns:
+    """Attributes of some rows of `whole`, with colours of 8 or 16 unsigned bits. Lost depth is noted in `lost`."""
     colours = stacked(columns, COLOUR)
-    if colours is None or colours.dtype == f"uint{bits}":
+    if colours is None or whole.colours is None or colours.dtype == f"uint{bits}":
         return dict(columns)
-    full, top = full_colour(colours), 2**bits - 1
+    full, top = full_colour(whole.colours), 2**bits - 1
     if full > top:
         colours = np.nan_to_num(colours).clip(0, full).astype(np.uint16)
         high, low = np.divmod(colours, 256)

@@ -45,6 +45,15 @@ def check_count(claimed: int, held: int) -> None:
         raise InputError(f"is damaged: its header claims {claimed:,} points, but it holds {held:,}")
 
 
+def check_memory(needed: float) -> None:
+    """Refuse at once what would take more bytes than the machine has. Windows does not say how many that is."""
+    if hasattr(os, "sysconf") and needed > (held := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise InputError(
+            f"needs about {needed / 2**30:,.0f} GiB of memory, and this machine has {held / 2**30:,.0f}; "
+            "LAS, LAZ, and binary PLY and PCD without faces are read and written in chunks, at any size"
+        )
+
+
 def check_nothing_follows(rest: memoryview, *, allow_padding: bool = True) -> None:
     """Refuse leftover data, the sign of a header that misdescribes the rows."""
     if re.search(rb"[^\0\s]", rest) if allow_padding else len(rest):
@@ -62,7 +71,7 @@ def parsing(what: str) -> Iterator[None]:
     """Report whatever a parser raises as damage to `what`: libraries raise all kinds of errors on broken bytes."""
     try:
         yield
-    except (InputError, PermissionError, KeyboardInterrupt, SystemExit):
+    except (InputError, PermissionError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except MemoryError as error:
         raise InputError("is damaged, or too large for this machine's memory") from error

@@ -168,7 +168,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     lost: list[str] = []
     attributes = scalars(numeric(cloud.attributes, lost))
     if (colours := stacked(attributes, COLOUR)) is not None:
-        attributes = with_colour_bits(attributes, 16 if full_colour(colours) > 255 else 8, lost)
+        attributes = with_colour_bits(attributes, 16 if full_colour(colours) > 255 else 8, lost, cloud)
     poses = np.eye(4)[None] if cloud.scan_poses is None else cloud.scan_poses
     scans = attributes.pop("scan", None) if len(poses) > 1 else None
     poses = poses[:1] if scans is None else poses

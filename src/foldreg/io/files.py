@@ -1,7 +1,7 @@
 """Reading and writing a cloud in whichever format its path names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from foldreg.io.atomic import atomic_write, check_writable
 from foldreg.io.columns import given_names
 from foldreg.io.damage import existing_file, named
 from foldreg.io.formats import format_of
+from foldreg.io.streams import Stream
 
 
 def read(path: str | os.PathLike[str], columns: str | Sequence[str] | None = None) -> Cloud:
@@ -26,24 +27,44 @@ def read(path: str | os.PathLike[str], columns: str | Sequence[str] | None = Non
     Raises:
         InputError: the file is missing, empty, damaged or ambiguous.
     """
+    return as_cloud(open_stream(path, columns))
+
+
+def open_stream(path: str | os.PathLike[str], columns: str | Sequence[str] | None = None) -> Stream:
+    """Like `read`, but where the format allows, the rows are read in chunks each time that they are needed."""
     with named(path), np.errstate(all="ignore"):
         file = existing_file(path)
         form = format_of(path)
         if columns is not None and not form.takes_column_names:
             raise InputError("names its own columns; column names are for text and .npy tables")
-        cloud = form.module().read(file) if columns is None else form.module().read(file, given_names(columns))
-        if not len(cloud):
+        found = form.module().read(file) if columns is None else form.module().read(file, given_names(columns))
+        stream = found if isinstance(found, Stream) else Stream.of(found)
+        if not stream.count:
             raise InputError("holds no points")
-    return replace(cloud, name=os.fspath(path))
+
+    def chunks(attributes: bool) -> Iterator[Cloud]:
+        with named(path):
+            yield from stream.read(attributes)
+
+    return replace(stream, read=chunks).map(lambda chunk: replace(chunk, name=os.fspath(path)))
+
+
+def as_stream(source: Any, name: str = "cloud") -> Stream:
+    """A Stream from anything that `as_cloud` takes."""
+    if isinstance(source, str | os.PathLike):
+        return open_stream(source)
+    return source if isinstance(source, Stream) else Stream.of(as_cloud(source, name))
 
 
 def as_cloud(source: Any, name: str = "cloud") -> Cloud:
-    """A Cloud from a path, a Cloud, a list, an array, a tensor, or an Open3D or trimesh object.
+    """A Cloud from a path, a Cloud, a Stream, a list, an array, a tensor, or an Open3D or trimesh object.
 
     The points may share memory with `source`, which is never modified. Messages call it `name`, unless it is a file.
     """
     if isinstance(source, str | os.PathLike):
         return read(source)
+    if isinstance(source, Stream):
+        return source.whole()
     if isinstance(source, Cloud):
         with named(source.name):
             points = array_cloud(to_array(source.points)).points
@@ -70,7 +91,8 @@ def write(path: str | os.PathLike[str], cloud: Any, overwrite: bool = False) -> 
     Returns:
         What the format could not hold, in words; empty where nothing was lost.
     """
-    cloud = as_cloud(cloud)
+    stream = as_stream(cloud)
+    cloud = stream.head
     check_output(path, cloud, overwrite)
     form = format_of(path)
     with named(path):
@@ -78,4 +100,5 @@ def write(path: str | os.PathLike[str], cloud: Any, overwrite: bool = False) -> 
             if np.shape(column)[:1] != (len(cloud),):
                 raise InputError(f"the attribute {name} does not have a row for each of the {len(cloud):,} points")
     with atomic_write(path, overwrite=overwrite) as temporary, named(path), np.errstate(all="ignore"):
-        return form.module().write(temporary, cloud) + form.cannot_hold(cloud)
+        lost = form.module().write(temporary, stream if form.writes_streams else stream.whole())
+    return list(dict.fromkeys(lost + form.cannot_hold(cloud)))

@@ -12,7 +12,7 @@ from foldreg.errors import InputError
 
 @dataclass(frozen=True)
 class Format:
-    """A module of `foldreg.io` with `read(path)`, and `write(path, cloud)`, which lists the attributes that it lost."""
+    """A module of `foldreg.io`. Its `read(path)` gives a Cloud or a Stream, and its `write` lists what was lost."""
 
     name: str
     extensions: tuple[str, ...]
@@ -22,6 +22,7 @@ class Format:
     holds_scan_poses: bool = False
     takes_column_names: bool = False
     writable: bool = True
+    writes_streams: bool = False  # Otherwise `write` takes a Cloud.
 
     def module(self) -> ModuleType:
         """Imported on first use, as some bring in large libraries."""
@@ -38,15 +39,15 @@ class Format:
 
 
 FORMATS = (
-    Format("ply", (".ply",), holds_faces=True),
-    Format("pcd", (".pcd",)),
-    Format("las", (".las", ".laz"), holds_crs=True),
+    Format("ply", (".ply",), holds_faces=True, writes_streams=True),
+    Format("pcd", (".pcd",), writes_streams=True),
+    Format("las", (".las", ".laz"), holds_crs=True, writes_streams=True),
     Format("e57", (".e57",), holds_crs=True, holds_scan_poses=True),
-    Format("text", (".xyz", ".txt", ".asc", ".csv", ".tsv", ".pts"), takes_column_names=True),
+    Format("text", (".xyz", ".txt", ".asc", ".csv", ".tsv", ".pts"), takes_column_names=True, writes_streams=True),
     Format("text", (".xyzn", ".xyzrgb"), takes_column_names=True, writable=False),
     Format("obj", (".obj",), holds_faces=True),
     Format("stl", (".stl",), holds_faces=True, needs_faces=True),
-    Format("kitti", (".bin",)),
+    Format("kitti", (".bin",), writes_streams=True),
     Format("npy", (".npy",), takes_column_names=True),
     Format("npz", (".npz",), holds_faces=True),
 )

@@ -3,6 +3,7 @@
 import copy
 import math
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 import laspy
@@ -11,41 +12,48 @@ import numpy as np
 
 from foldreg.cloud import AXES, COLOUR, Cloud, CoordinateSystem, Native
 from foldreg.errors import InputError
+from foldreg.io import streams
 from foldreg.io.attributes import fits, numeric, renamed, scalars, with_colour_bits, with_usual_names
 from foldreg.io.damage import check_count, cut_short, parsing
-from foldreg.io.records import Columns, blocks, finite_bounds, join_blocks
+from foldreg.io.records import Columns, finite_bounds
+from foldreg.io.streams import Stream
 
-_BLOCK_POINTS = 500_000
+_Layers = laspy.DecompressionSelection
 _PROJECTION = "LASF_Projection"
 _WKT_RECORD = 2112
 _GEOTIFF_RECORDS = (34735, 34736, 34737)
 _SMALLEST_VLR = 54
 
 
-def read(path: Path) -> Cloud:
+def read(path: Path) -> Stream:
     _check_header(path)
     with parsing("LAS data"), laspy.open(path) as reader:
         header = reader.header
         if not header.point_count:
             raise InputError("holds no points")
         (_check_compressed_size if header.are_points_compressed else _check_size)(path, header)
-        columns = join_blocks([_columns(records) for records in reader.chunk_iterator(_BLOCK_POINTS)])
-    points = columns.pop("")
-    check_count(header.point_count, len(points))
+        crs = _coordinate_system(header)
     if not (np.isfinite([header.scales, header.offsets]).all() and header.scales.all()):
         raise InputError("is damaged: its header has no usable scale and offset")
-    if header.are_points_compressed:
-        _check_bounds(points, header)
     own = (_PROJECTION, "liblas", "LASF_Spec", "copc", "laszip encoded")
     contents = ("the LAS header's other records",) * any(record.user_id not in own for record in _records(header))
-    native = Native("las", len(points), header, contents)
-    return Cloud(points, with_usual_names(columns), crs=_coordinate_system(header), native=native)
 
+    def chunks(attributes: bool) -> Iterator[Cloud]:
+        names = list(header.point_format.dimension_names)[3:] if attributes else []
+        layers = _Layers.all() if attributes else _Layers.base() | _Layers.Z
+        with parsing("LAS data"), laspy.open(path, decompression_selection=layers) as reader:
+            for start in range(0, header.point_count, streams.CHUNK_ROWS):
+                records = reader.read_points(streams.CHUNK_ROWS)
+                if len(records) < min(streams.CHUNK_ROWS, header.point_count - start):
+                    raise cut_short(header.point_count, start + len(records))
+                with np.errstate(all="ignore"):
+                    points = np.column_stack([records[axis] for axis in AXES])
+                    columns = with_usual_names({name: np.array(records[name]) for name in names})
+                if header.are_points_compressed:
+                    _check_bounds(points, header)
+                yield Cloud(points, columns, crs=crs, native=Native("las", len(points), header, contents))
 
-def _columns(records: laspy.ScaleAwarePointRecord) -> Columns:
-    """A block's attributes, and its points under the empty name."""
-    names = list(records.point_format.dimension_names)[3:]
-    return {name: np.array(records[name]) for name in names} | {"": np.column_stack([records[axis] for axis in AXES])}
+    return Stream.start(header.point_count, chunks)
 
 
 def _check_header(path: Path) -> None:
@@ -111,11 +119,9 @@ def _coordinate_system(header: laspy.LasHeader) -> CoordinateSystem | None:
     return CoordinateSystem(wkt, geotiff) if wkt or geotiff else None
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, stream: Stream) -> list[str]:
     lost: list[str] = []
-    valid = np.isfinite(cloud.points).all(axis=1)
-    if not valid.all():
-        lost.append(f"{np.count_nonzero(~valid):,} points that are NaN or infinite")
+    cloud = stream.extremes()
     native = cloud.native_to("las")
     header = copy.deepcopy(native.data) if native else _new_header(cloud)
     if header.global_encoding.waveform_data_packets_internal:
@@ -125,22 +131,34 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     header.generating_software = "foldreg"
     _set_coordinate_system(header, cloud.crs)
     _set_grid(header, cloud.points, lost)
-    columns = _fit_dimensions(header, with_colour_bits(numeric(cloud.attributes, lost), 16, lost), lost)
-    for name in ("return_number", "number_of_returns"):  # Zero is not a valid value for these.
-        columns.setdefault(name, np.broadcast_to(np.uint8(1), len(cloud)))
+    dimensions = {dimension.name: dimension for dimension in header.point_format.dimensions}
+    extras = {name: column for name, column in _fit(cloud, cloud, dimensions, lost).items() if name not in dimensions}
+    if extras:
+        header.add_extra_dims([laspy.ExtraBytesParams(name, column.dtype) for name, column in extras.items()])
 
     compress = path.suffix.lower() == ".laz"
     with laspy.open(path, "w", header=header, do_compress=compress, encoding_errors="ignore") as writer:
-        for block in blocks(len(cloud), _BLOCK_POINTS):
-            kept = valid[block]
-            records = laspy.ScaleAwarePointRecord.zeros(np.count_nonzero(kept), header=header)
-            records.X, records.Y, records.Z = np.rint((cloud.points[block][kept] - header.offsets) / header.scales).T
-            for name, column in columns.items():
-                records[name] = column[block][kept]
-            writer.write_points(records)
+        for chunk in stream.chunks():
+            writer.write_points(_packed(chunk.points, _fit(chunk, cloud, dimensions, lost), header))
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
-    return lost
+        dropped = stream.count - writer.header.point_count
+    return [f"{dropped:,} points that are NaN or infinite"] * bool(dropped) + lost
+
+
+def _packed(points: np.ndarray, columns: Columns, header: laspy.LasHeader) -> laspy.ScaleAwarePointRecord:
+    """The records of the points that are finite."""
+    finite = np.isfinite(points)
+    kept = slice(None) if finite.all() else finite.all(axis=1)
+    points = points[kept]
+    records = laspy.ScaleAwarePointRecord.zeros(len(points), header=header)
+    for name, axis, offset, scale in zip("XYZ", points.T, header.offsets, header.scales, strict=True):
+        records[name] = np.rint((axis - offset) / scale)
+    for name in {"return_number", "number_of_returns"} - set(columns):  # Zero is not a valid value for these.
+        records[name] = np.ones(len(points), np.uint8)
+    for name, column in columns.items():
+        records[name] = column[kept]
+    return records
 
 
 def _new_header(cloud: Cloud) -> laspy.LasHeader:
@@ -175,9 +193,9 @@ def _set_grid(header: laspy.LasHeader, points: np.ndarray, lost: list[str]) -> N
     header.offsets = np.round((low + high) / 2, -math.floor(math.log10(scale * 1e6)))
 
 
-def _fit_dimensions(header: laspy.LasHeader, attributes: Columns, lost: list[str]) -> Columns:
-    """Each attribute by the LAS dimension that holds it, adding extra dimensions to `header` as needed."""
-    dimensions = {dimension.name: dimension for dimension in header.point_format.dimensions}
+def _fit(chunk: Cloud, whole: Cloud, dimensions: dict[str, laspy.DimensionInfo], lost: list[str]) -> Columns:
+    """A chunk's attributes by the dimension that holds all their values in `whole`, or else by a new name."""
+    attributes, limits = (with_colour_bits(numeric(part.attributes, lost), 16, lost, whole) for part in (chunk, whole))
     columns, extras = {}, {}
     for name, column in attributes.items():
         # CloudCompare calls them scalar_Intensity and so on.
@@ -186,15 +204,17 @@ def _fit_dimensions(header: laspy.LasHeader, attributes: Columns, lost: list[str
             extras[name] = column
         elif not dimension.is_standard or dimension.kind == laspy.DimensionKind.FloatingPoint:
             columns[dimension.name] = column
-        elif column.ndim == 1 and fits(column, dimension.min, dimension.max):
+        elif column.ndim == 1 and fits(limits[name], dimension.min, dimension.max):
             columns[dimension.name] = column.astype(dimension.dtype or np.uint8, copy=False)
         else:
             extras[f"original_{name}"] = column
             lost.append(f"the name {name} (its values do not fit that LAS field, and are in original_{name})")
-            if dimension.name == "intensity" and column.ndim == 1 and 0 <= column.min() <= column.max() <= 1:
+            if (
+                dimension.name == "intensity"
+                and column.ndim == 1
+                and 0 <= limits[name].min() <= limits[name].max() <= 1
+            ):
                 columns["intensity"] = np.rint(column * 65535.0).astype(np.uint16)
     extras = scalars(extras)
     extras = renamed(extras, (name.encode("ascii", "replace").decode()[:30] for name in extras), dimensions)
-    if extras:
-        header.add_extra_dims([laspy.ExtraBytesParams(name, column.dtype) for name, column in extras.items()])
     return columns | extras

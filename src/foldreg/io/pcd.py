@@ -25,6 +25,7 @@ from foldreg.io.records import (
     write_lines,
     write_records,
 )
+from foldreg.io.streams import Stream, stream_records
 
 _PLAIN_VIEWPOINT = "0 0 0 1 0 0 0"
 _PACKED_CHANNELS = ("blue", "green", "red", "alpha")
@@ -32,7 +33,7 @@ _PCL_NAMES = dict(zip(NORMAL, ("normal_x", "normal_y", "normal_z"), strict=True)
 _MOST_LZF_GROWTH = 88  # Three bytes of LZF stand for at most 264.
 
 
-def read(path: Path) -> Cloud:
+def read(path: Path) -> Cloud | Stream:
     data = map_file(path)
     end = re.search(rb"[\r\n][ \t]*DATA[ \t]+(\w+)[ \t]*(\r?\n|\r|\Z)", data[: 2**16])
     if not end:
@@ -44,22 +45,25 @@ def read(path: Path) -> Cloud:
     if not count:
         raise InputError("holds no points")
 
+    viewpoint = " ".join(header.get("VIEWPOINT", [_PLAIN_VIEWPOINT]))
+    contents = ("the grid of rows and columns",) * (height > 1) + ("the viewpoint",) * (viewpoint != _PLAIN_VIEWPOINT)
+
+    def assemble(columns: Columns) -> Cloud:
+        points, attributes = split_points({name: column for name, column in columns.items() if name.strip("_")})
+        native = Native("pcd", len(points), (height, viewpoint), contents)
+        return Cloud(points, with_usual_names(_unpack_colours(attributes)), native=native)
+
     body = memoryview(data)[end.end() :]
     match end[1].lower():
         case b"ascii":
-            columns = _read_text(path, len(lines) + 1, dtype, count)
+            return assemble(_read_text(path, len(lines) + 1, dtype, count))
         case b"binary":
-            columns = columns_of(view_records(body, dtype, count))
-            check_nothing_follows(body[count * dtype.itemsize :])
+            check_nothing_follows(body[view_records(body, dtype, count).nbytes :])
+            return stream_records(path, end.end(), dtype, count, assemble)
         case b"binary_compressed":
-            columns = _read_compressed(body, dtype, count)
+            return assemble(_read_compressed(body, dtype, count))
         case other:
             raise InputError(f"has an unknown kind of DATA: {other.decode()}")
-    points, attributes = split_points({name: column for name, column in columns.items() if name.strip("_")})
-    viewpoint = " ".join(header.get("VIEWPOINT", [_PLAIN_VIEWPOINT]))
-    contents = ("the grid of rows and columns",) * (height > 1) + ("the viewpoint",) * (viewpoint != _PLAIN_VIEWPOINT)
-    native = Native("pcd", count, (height, viewpoint), contents)
-    return Cloud(points, with_usual_names(_unpack_colours(attributes)), native=native)
 
 
 def _layout(header: dict[str, list[str]]) -> tuple[np.dtype, int, int]:
@@ -124,15 +128,19 @@ def _pack_colours(attributes: Columns, rgb_type: str) -> Columns:
     return ({"rgba": packed.view("<u4")[:, 0]} if has_alpha else {"rgb": packed.view(rgb_type)[:, 0]}) | attributes
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, stream: Stream) -> list[str]:
     lost: list[str] = []
+    cloud = stream.extremes()
     # PCL's point types load only 4-byte coordinates and normals. Where those lose detail, the rows are written as
     # text, because Open3D reads binary 8-byte coordinates as zeros.
     as_binary = fits_float32(cloud.points)
-    attributes = _pack_colours(
-        with_colour_bits(numeric(cloud.attributes, lost), 8, lost), "<f4" if as_binary else "<u4"
-    )
-    columns = axis_columns(cloud.points) | {_PCL_NAMES.get(name, name): column for name, column in attributes.items()}
+
+    def fields(chunk: Cloud) -> Columns:
+        attributes = with_colour_bits(numeric(chunk.attributes, lost), 8, lost, cloud)
+        attributes = _pack_colours(attributes, "<f4" if as_binary else "<u4")
+        return axis_columns(chunk.points) | {_PCL_NAMES.get(name, name): column for name, column in attributes.items()}
+
+    columns = fields(cloud)
     narrow = {*_PCL_NAMES.values(), *(AXES if as_binary else ())}
     types = {name: np.dtype("f4") if name in narrow else column.dtype for name, column in columns.items()}
     native = cloud.native_to("pcd")
@@ -143,20 +151,22 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         "SIZE": [dtype.itemsize for dtype in types.values()],
         "TYPE": [dtype.kind.upper() for dtype in types.values()],
         "COUNT": [column[0].size for column in columns.values()],
-        "WIDTH": [len(cloud) // height],
+        "WIDTH": [stream.count // height],
         "HEIGHT": [height],
         "VIEWPOINT": [viewpoint],
-        "POINTS": [len(cloud)],
+        "POINTS": [stream.count],
         "DATA": ["binary" if as_binary else "ascii"],
     }
     with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as text:
         text.write("# .PCD v0.7 - Point Cloud Data file format\n")
         text.writelines(" ".join(map(str, [key, *values])) + "\n" for key, values in header.items())
         if not as_binary:
-            cells = list(scalars(columns).values())
-            write_lines(text, " ".join(["%s"] * len(cells)) + "\n", cells)
+            for chunk in stream.chunks():
+                cells = list(scalars(fields(chunk)).values())
+                write_lines(text, " ".join(["%s"] * len(cells)) + "\n", cells)
     if as_binary:
         row = np.dtype([(name, types[name], column.shape[1:]) for name, column in columns.items()]).newbyteorder("<")
         with path.open("ab") as file:
-            write_records(file, list(columns.values()), row)
+            for chunk in stream.chunks():
+                write_records(file, list(fields(chunk).values()), row)
     return lost

@@ -4,7 +4,9 @@ plyfile is not used: it is under the GPL, and reads ASCII rows and lists one val
 """
 
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from foldreg.io.damage import check_nothing_follows
 from foldreg.io.meshes import Lists, polygons_of, triangulate
 from foldreg.io.ply_elements import Element, Property, Table, describe, read_element, write_element
 from foldreg.io.records import Columns, axis_columns, fits_float32, map_file, split_points
+from foldreg.io.streams import Stream, stream_records
 
 _TYPE_NAMES = {
     "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint", "f4": "float", "f8": "double"
@@ -25,7 +28,15 @@ _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": 
 _CORNER_NAMES = ("vertex_indices", "vertex_index")
 
 
-def read(path: Path) -> Cloud:
+class _Extras(NamedTuple):
+    """What only a PLY file holds."""
+
+    comments: list[str]
+    tables: dict[str, Table]
+    is_single: bool  # Its coordinates were binary float32, so it stays as compact where that costs no detail.
+
+
+def read(path: Path) -> Cloud | Stream:
     data = map_file(path)
     if not re.match(rb"(\xef\xbb\xbf)?\s*ply\s", data, re.IGNORECASE):
         raise InputError('is not a PLY file: it does not start with "ply"')
@@ -37,13 +48,24 @@ def read(path: Path) -> Cloud:
     is_text, elements, comments = _parse_header(data[: end.start()].decode("utf-8-sig", "surrogateescape").strip())
 
     body = _numbers(data[end.end() :]) if is_text else memoryview(data)[end.end() :]
-    tables = {}
+    tables, offsets = {}, {}
     for element in elements:
         if element.count and element.properties:
+            offsets[element.name] = len(data) - len(body)
             tables[element.name], length = (_read_text_element if is_text else read_element)(body, element)
             body = body[length:]
     check_nothing_follows(body, allow_padding=not is_text)
-    return _assemble(tables, comments)
+    if "vertex" not in tables:
+        raise InputError("holds no points")
+
+    vertex = next(element for element in elements if element.name == "vertex")
+    is_single = all(prop.dtype.str[1:] == "f4" for prop in vertex.properties if prop.name.lower() in AXES)
+    columns = _take_arrays(tables["vertex"])
+    assemble = _assembler(tables, vertex.count, comments, is_single and not is_text)
+    if is_text or "face" in tables or any(prop.size_type is not None for prop in vertex.properties):
+        return assemble(columns)
+    row = np.dtype([(prop.name, prop.dtype) for prop in vertex.properties])
+    return stream_records(path, offsets["vertex"], row, vertex.count, assemble)
 
 
 def _parse_header(header: str) -> tuple[bool, list[Element], list[str]]:
@@ -117,13 +139,13 @@ def _copied(array: np.ndarray) -> np.ndarray:
     return array.astype(array.dtype.newbyteorder("="))
 
 
-def _assemble(tables: dict[str, Table], comments: list[str]) -> Cloud:
-    if "vertex" not in tables:
-        raise InputError("holds no points")
-    points, attributes = split_points(_take_arrays(tables["vertex"]))
+def _assembler(
+    tables: dict[str, Table], count: int, comments: list[str], is_single: bool
+) -> Callable[[Columns], Cloud]:
+    """What makes a Cloud from the plain columns of some of the `count` vertices, with all else that the file holds."""
     faces, polygon_sizes, face_attributes = None, None, {}
     if corner_name := next((name for name in _CORNER_NAMES if name in tables.get("face", {})), None):
-        faces, polygon_sizes = triangulate(tables["face"].pop(corner_name), len(points))
+        faces, polygon_sizes = triangulate(tables["face"].pop(corner_name), count)
         face_attributes = {name: _copied(column) for name, column in _take_arrays(tables["face"]).items()}
     rest = {
         element: {name: column if isinstance(column, Lists) else _copied(column) for name, column in table.items()}
@@ -134,23 +156,33 @@ def _assemble(tables: dict[str, Table], comments: list[str]) -> Cloud:
         ", ".join(table) if element in ("vertex", "face") else f"the {element} element"
         for element, table in rest.items()
     )
-    return Cloud(
-        points,
-        with_usual_names(attributes),
-        faces,
-        polygon_sizes=polygon_sizes,
-        face_attributes=with_usual_names(face_attributes),
-        native=Native("ply", len(points), (comments, rest), contents),
-    )
+
+    def assemble(columns: Columns) -> Cloud:
+        points, attributes = split_points(columns)
+        return Cloud(
+            points,
+            with_usual_names(attributes),
+            faces,
+            polygon_sizes=polygon_sizes,
+            face_attributes=with_usual_names(face_attributes),
+            native=Native("ply", len(points), _Extras(comments, rest, is_single), contents),
+        )
+
+    return assemble
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, stream: Stream) -> list[str]:
     lost: list[str] = []
+    cloud = stream.extremes()
     native = cloud.native_to("ply")
-    comments, rest = native.data if native else ([], {})
-    # Viewers take any PLY colour for 8 bits, so another type stays only where a PLY file had it.
-    attributes = cloud.attributes if native else with_colour_bits(cloud.attributes, 8, lost)
-    tables: dict[str, Table] = {"vertex": {**axis_columns(cloud.points), **numeric(attributes, lost)}}
+    comments, rest, was_single = native.data if native else _Extras([], {}, False)
+
+    def vertices(chunk: Cloud) -> Table:
+        # Viewers take any PLY colour for 8 bits, so another type stays only where a PLY file had it.
+        attributes = chunk.attributes if native else with_colour_bits(chunk.attributes, 8, lost, cloud)
+        return {**axis_columns(chunk.points), **numeric(attributes, lost), **rest.get("vertex", {})}
+
+    tables = {"vertex": vertices(cloud)}
     if cloud.faces is not None:
         corners = polygons_of(cloud.faces.astype(np.int32, copy=False), cloud.polygon_sizes)
         tables["face"] = {"vertex_indices": corners, **numeric(cloud.face_attributes, lost)}
@@ -164,11 +196,14 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             else:
                 table[name] = _in_ply_type(name, column, lost)
 
-    axis_type = "f4" if fits_float32(cloud.points, exactly=True) else "f8"
+    axis_type = "f4" if fits_float32(cloud.points, exactly=not was_single) else "f8"
     elements = [describe(name, table, axis_type if name == "vertex" else None) for name, table in tables.items()]
+    elements[0].count = stream.count
     with path.open("wb") as file:
         file.write(_header(elements, comments).encode("utf-8", "surrogateescape"))
-        for element in elements:
+        for chunk in stream.chunks():
+            write_element(file, elements[0], vertices(chunk))
+        for element in elements[1:]:
             write_element(file, element, tables[element.name])
     return lost
 

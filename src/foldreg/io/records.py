@@ -53,9 +53,10 @@ def split_points(columns: Mapping[str, np.ndarray]) -> tuple[np.ndarray, Columns
         if name not in axes
     }
     copies = dict(zip(axes, points.T, strict=True)) | attributes
-    for block in blocks(len(points)):
-        for name, copy in copies.items():
-            copy[block] = columns[name][block]
+    with np.errstate(invalid="ignore"):  # A signalling NaN is one more invalid return.
+        for block in blocks(len(points)):
+            for name, copy in copies.items():
+                copy[block] = columns[name][block]
     return points, attributes
 
 
@@ -84,10 +85,9 @@ def join_blocks(parts: list[Columns]) -> Columns:
 
 def finite_bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest finite value along each axis; zeros where there is none."""
-    finite = [(axis, np.isfinite(axis)) for axis in points.T]
-    low = np.array([axis.min(initial=np.inf, where=mask) for axis, mask in finite])
-    high = np.array([axis.max(initial=-np.inf, where=mask) for axis, mask in finite])
-    return np.nan_to_num(low, posinf=0), np.nan_to_num(high, neginf=0)
+    axes = points.T if np.isfinite(points).all() else (axis[np.isfinite(axis)] for axis in points.T)
+    low, high = np.transpose([(axis.min(), axis.max()) if len(axis) else (0.0, 0.0) for axis in axes])
+    return low, high
 
 
 def fits_float32(points: np.ndarray, *, exactly: bool = False) -> bool:

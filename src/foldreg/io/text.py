@@ -15,7 +15,8 @@ from foldreg.errors import InputError
 from foldreg.io.attributes import left_out, narrowed, renamed, scalars, with_colour_bits
 from foldreg.io.columns import table_cloud
 from foldreg.io.damage import check_count, check_is_text
-from foldreg.io.records import axis_columns, columns_of, write_lines
+from foldreg.io.records import Columns, columns_of, write_lines
+from foldreg.io.streams import Stream
 from foldreg.io.text_layout import MISSING, Layout, bare, find_layout, is_comment, is_misspelt_number, split
 
 _SAMPLE_LINES = 300
@@ -121,26 +122,32 @@ def _fault(line: str, layout: Layout) -> str:
     return f"is not a row of the table: {line.strip()[:60]!r}"
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, stream: Stream) -> list[str]:
     suffix = path.suffix.lower()
     delimiter = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
     lost: list[str] = []
-    attributes = scalars(cloud.attributes)
-    if suffix == ".pts":
-        attributes = with_colour_bits(attributes, 8, lost)
-        attributes = {name: attributes[name] for name in ("intensity", *COLOUR) if name in attributes}
-        lost += left_out(cloud.attributes, attributes)
-        header = f"{len(cloud)}\n"
-    else:
+    cloud = stream.extremes() if suffix == ".pts" else stream.head
+
+    def attributes_of(chunk: Cloud) -> Columns:
+        attributes = scalars(chunk.attributes)
+        if suffix == ".pts":
+            attributes = with_colour_bits(attributes, 8, lost, cloud)
+            return {name: attributes[name] for name in ("intensity", *COLOUR) if name in attributes}
         unsafe = r'[\s,;"]+' if delimiter == " " else r'[\t\r\n,"]+'
-        attributes = renamed(attributes, (re.sub(unsafe, "_", name) for name in attributes))
-        header = delimiter.join([*AXES, *attributes]) + "\n"
-        if delimiter == " ":
-            header = f"# {header}" if attributes else ""
-    columns = [_as_cells(column) for column in (axis_columns(cloud.points) | attributes).values()]
+        return renamed(attributes, (re.sub(unsafe, "_", name) for name in attributes))
+
+    names = list(attributes_of(cloud))
+    header = delimiter.join([*AXES, *names]) + "\n"
+    if suffix == ".pts":
+        lost += left_out(cloud.attributes, names)
+        header = f"{stream.count}\n"
+    elif delimiter == " ":
+        header = f"# {header}" if names else ""
     with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
         file.write(header)
-        write_lines(file, delimiter.join(["%s"] * len(columns)) + "\n", columns)
+        for chunk in stream.chunks():
+            columns = [*chunk.points.T, *map(_as_cells, attributes_of(chunk).values())]
+            write_lines(file, delimiter.join(["%s"] * len(columns)) + "\n", columns)
     return lost
 
 
