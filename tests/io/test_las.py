@@ -1,3 +1,4 @@
+import multiprocessing
 import struct
 from dataclasses import replace
 
@@ -64,6 +65,14 @@ def test_the_coordinate_system_is_replaced(tmp_path, crs, from_las):
 
 def test_a_laspy_object_gives_its_scaled_points(tmp_path):
     assert_allclose(io.as_cloud(save_with_laspy(tmp_path / "a.las")).points, POINTS, rtol=0, atol=1e-9)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_worker_reads_and_writes_laz_after_its_parent(tmp_path):
+    io.write(tmp_path / "a.laz", np.random.default_rng(0).random((120_000, 3)))
+    assert len(io.read(tmp_path / "a.laz")) == 120_000
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(io.write, (tmp_path / "b.laz", tmp_path / "a.laz")).get(60) == []
 
 
 def test_what_does_not_fit_is_said(tmp_path):

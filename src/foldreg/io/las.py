@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,10 +25,15 @@ _WKT_RECORD = 2112
 _GEOTIFF_RECORDS = (34735, 34736, 34737)
 _SMALLEST_VLR = 54
 
+_backends = [laspy.LazBackend.LazrsParallel, laspy.LazBackend.Lazrs]  # The first that works is used.
+if hasattr(os, "register_at_fork"):
+    # A forked process would wait for ever on its parent's pool of threads.
+    os.register_at_fork(after_in_child=lambda: _backends.sort(key=lambda kind: kind != laspy.LazBackend.Lazrs))
+
 
 def read(path: Path) -> Stream:
     _check_header(path)
-    with parsing("LAS data"), laspy.open(path) as reader:
+    with parsing("LAS data"), laspy.open(path, laz_backend=_backends) as reader:
         header = reader.header
         if not header.point_count:
             raise InputError("holds no points")
@@ -41,7 +47,7 @@ def read(path: Path) -> Stream:
     def chunks(attributes: bool) -> Iterator[Cloud]:
         names = list(header.point_format.dimension_names)[3:] if attributes else []
         layers = _Layers.all() if attributes else _Layers.base() | _Layers.Z
-        with parsing("LAS data"), laspy.open(path, decompression_selection=layers) as reader:
+        with parsing("LAS data"), laspy.open(path, laz_backend=_backends, decompression_selection=layers) as reader:
             for start in range(0, header.point_count, streams.CHUNK_ROWS):
                 records = reader.read_points(streams.CHUNK_ROWS)
                 if len(records) < min(streams.CHUNK_ROWS, header.point_count - start):
@@ -136,8 +142,8 @@ def write(path: Path, stream: Stream) -> list[str]:
     if extras:
         header.add_extra_dims([laspy.ExtraBytesParams(name, column.dtype) for name, column in extras.items()])
 
-    compress = path.suffix.lower() == ".laz"
-    with laspy.open(path, "w", header=header, do_compress=compress, encoding_errors="ignore") as writer:
+    options = {"do_compress": path.suffix.lower() == ".laz", "laz_backend": _backends, "encoding_errors": "ignore"}
+    with laspy.open(path, "w", header=header, **options) as writer:
         for chunk in stream.chunks():
             writer.write_points(_packed(chunk.points, _fit(chunk, cloud, dimensions, lost), header))
         if header.evlrs:
