@@ -1,7 +1,6 @@
 """Checks on what callers pass to the public functions."""
 
 import math
-import os
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,11 +15,3 @@ def check_positive(name: str, value: Any) -> None:
 def check_whole(name: str, value: Any, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name}: must be a whole number of at least {least}, not {value!r}")
-
-
-def thread_count(threads: int | None) -> int:
-    """The given number, or else the number of processors."""
-    if threads is None:
-        return os.cpu_count() or 1
-    check_whole("threads", threads, 1)
-    return threads

@@ -1,23 +1,44 @@
-"""Running the trained networks, which are ONNX files inside the package."""
+"""Running the networks, which are ONNX files inside the package."""
 
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import onnxruntime
 
+from foldreg.errors import InputError
+
 FORMAT_KEY, FORMAT_VERSION = "foldreg.model", "1"
 
+Device = Literal["cpu", "cuda"]
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
-def run_model(path: Path, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+
+def run_model(path: Path, inputs: dict[str, np.ndarray], device: Device = "cpu") -> list[np.ndarray]:
     """The model's outputs. Each model is loaded once, and may be run from several threads at a time."""
-    return _session(path).run(None, inputs)
+    return _session(path, device).run(None, inputs)
+
+
+def check_device(device: str) -> None:
+    if device not in tuple(_PROVIDERS):
+        raise InputError(f"device: must be 'cpu' or 'cuda', not {device!r}")
+    if _PROVIDERS[device] not in onnxruntime.get_available_providers():
+        raise InputError(
+            "device 'cuda': needs an NVIDIA GPU and onnxruntime's GPU build: "
+            'pip uninstall onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]"'
+        )
 
 
 @cache
-def _session(path: Path) -> onnxruntime.InferenceSession:
+def _session(path: Path, device: Device) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # One thread a cloud: the operators are too small to share, and a session with no threads survives a fork.
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # no two clouds have the same shapes
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    if device == "cuda":
+        onnxruntime.preload_dlls()  # finds CUDA where pip put it
+    session = onnxruntime.InferenceSession(path, options, providers=[_PROVIDERS[device]])
+    if _PROVIDERS[device] not in session.get_providers():  # it falls back to the CPU on its own
+        raise InputError(f"device {device!r}: onnxruntime finds no GPU that it can use on this machine")
+    return session

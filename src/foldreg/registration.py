@@ -1,16 +1,15 @@
 """`register`: the pose of one scan in another, with no initial guess."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from foldreg.arguments import check_positive, check_whole, thread_count
-from foldreg.geometry.cleaning import CleanCloud, clean
+from foldreg.arguments import check_positive, check_whole
+from foldreg.description import Description, search_cloud
+from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.transforms import invert, rigid
-from foldreg.io import as_cloud, surface_points
-from foldreg.pose.attempt import Mapper
+from foldreg.models import Device, check_device
 from foldreg.pose.information import information_matrix
 from foldreg.pose.planning import MOST_AREA_RATIO, plan_attempts
 from foldreg.pose.refinement import refine_pose
@@ -18,6 +17,7 @@ from foldreg.pose.search import search
 from foldreg.pose.units import unit_hint
 from foldreg.pose.verdict import judge
 from foldreg.result import Registration
+from foldreg.threads import thread_mapper, usable_cores
 
 
 def register(
@@ -29,37 +29,36 @@ def register(
     seed: int = 0,
     threads: int | None = None,
     source_scale: float = 1.0,
+    device: Device = "cpu",
 ) -> Registration:
     """Find the rigid motion that takes `source` into `target`.
 
     Args:
-        source, target: paths, Clouds or (N, 3) arrays, in one unit and any pose. They are never modified.
+        source, target: paths, Clouds, Descriptions or (N, 3) arrays, in one unit and any pose.
         voxel_size: the spacing at which to compare them, in the target's units. By default it is chosen from the data.
         refine: whether to finish with GICP. Without it the pose is good to about half a voxel.
         seed: picks the direction of the voxel grids. The same seed gives the same pose.
         threads: the most threads to use. The result does not depend on it.
         source_scale: takes the source's units into the target's, such as 0.001 for millimetres into metres. It is
             part of the returned transform.
+        device: where description and matching run, "cpu" or "cuda".
 
     Raises:
         InputError: a file cannot be read, a cloud has too few or collinear points, or an option is out of range.
     """
-    if voxel_size is not None:
-        check_positive("voxel_size", voxel_size)
-    check_positive("source_scale", source_scale)
-    check_whole("seed", seed, 0)
-    with ThreadPoolExecutor(thread_count(threads)) as pool:
-        mapper: Mapper = map if threads == 1 else pool.map
-        clouds = [as_cloud(source, "source"), as_cloud(target, "target")]
-        started = time.perf_counter()
-        source, target = mapper(lambda cloud: clean(surface_points(cloud), cloud.name), clouds)
-        source = source.scaled(source_scale)
+    _check_options(voxel_size, seed, threads, source_scale, device)
+    started = time.perf_counter()
+    described_at = next((given.voxel_size for given in (target, source) if isinstance(given, Description)), None)
+    with thread_mapper(threads or usable_cores()) as mapper:
+        clouds = list(mapper(search_cloud, (source, target), ("source", "target"), (source_scale, 1.0)))
+        source, target = (cloud.clean for cloud in clouds)
         # The cloud that covers less does the moving, which is quicker and does not depend on the order given.
-        moving, fixed = sorted((source, target), key=lambda cloud: cloud.coverage.area)
+        smaller, larger = sorted(clouds, key=lambda cloud: cloud.clean.coverage.area)
+        moving, fixed = smaller.clean, larger.clean
         if fixed.coverage.area > MOST_AREA_RATIO * moving.coverage.area:
             return _out_of_proportion(source, target, source_scale, started)
-        plan = plan_attempts(moving, fixed, voxel_size, np.random.default_rng(seed))
-        finding = search(moving.points, fixed.points, plan, mapper)
+        plan = plan_attempts(moving, fixed, seed, voxel_size, near=described_at)
+        finding = search(smaller, larger, plan, mapper, device)
 
     judgement, attempt, pose = judge(finding), finding.attempt, finding.poses[0]
     if refine:
@@ -82,6 +81,16 @@ def register(
         ignored_points=(source.invalid, target.invalid),
         seconds=time.perf_counter() - started,
     )
+
+
+def _check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any, device: Any) -> None:
+    if voxel_size is not None:
+        check_positive("voxel_size", voxel_size)
+    if threads is not None:
+        check_whole("threads", threads, 1)
+    check_positive("source_scale", source_scale)
+    check_whole("seed", seed, 0)
+    check_device(device)
 
 
 def _shift(offset: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ class Registration:
             after `transform`, about the target's origin.
         rivals: other 4x4 poses that fit about as well, where the verdict is "ambiguous".
         ignored_points: invalid returns left out of the source and of the target.
-        seconds: time taken, without reading files.
+        seconds: time that the call took.
     """
 
     transform: np.ndarray

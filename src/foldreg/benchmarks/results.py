@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import platform
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
@@ -11,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from foldreg.errors import InputError
 from foldreg.io.atomic import atomic_write
+from foldreg.threads import usable_cores
 
 FORMAT_VERSION = 1
 PARTS_THAT_CHANGE_NO_RESULT = {"__pycache__", "cli", "training", "visual"}
@@ -65,10 +65,6 @@ class ResultsFile(Generic[RowType]):
         if changed:
             raise InputError(f"{self.path}: holds a run that differs in {', '.join(changed)}; {advice}")
         self.rows = {(row.pair, row.method): row for row in rows}
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def environment() -> dict[str, Any]:

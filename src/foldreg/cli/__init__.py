@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from foldreg.cli import apply, bench, register
+from foldreg.cli import apply, bench, register, train
 from foldreg.errors import InputError
 
 BAD_INPUT = 2
@@ -29,6 +29,7 @@ class _Commands(TyperGroup):
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(register.register)
 app.command()(apply.apply)
+app.command()(train.train)
 app.add_typer(bench.app, name="bench")
 
 

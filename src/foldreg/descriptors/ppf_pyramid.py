@@ -8,7 +8,7 @@ import numpy as np
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pair_features import Surface
 from foldreg.geometry.pyramid import build_pyramid
-from foldreg.models import run_model
+from foldreg.models import Device, run_model
 
 WEIGHTS = Path(__file__).with_name("ppf_pyramid.onnx")
 DESCRIPTOR_SIZE = 32
@@ -32,10 +32,10 @@ class DescribedCloud:
     sensor: np.ndarray  # (3,) where the sensor seems to have stood
 
 
-def describe_voxels(points: np.ndarray, weights: Path = WEIGHTS) -> DescribedCloud:
+def describe_voxels(points: np.ndarray, weights: Path = WEIGHTS, device: Device = "cpu") -> DescribedCloud:
     """Describe (N, 3) float64 points that are centred and measured in voxels."""
     pyramid = build_pyramid(points)
-    features, distinctness, facing, to_sensor = run_model(weights, pyramid.network_inputs())
+    features, distinctness, facing, to_sensor = run_model(weights, pyramid.network_inputs(), device)
     fine, cells = pyramid.levels[:2]
     cells = _turned(cells, facing)
     return DescribedCloud(

@@ -68,7 +68,7 @@ def _split(points: np.ndarray, order: np.ndarray, boxes: np.ndarray, spans: np.n
                 for axis in range(3):
                     points[i, axis], points[middle, axis] = points[middle, axis], points[i, axis]
                 middle += below
-            if middle == start or middle == end:  # the points coincide
+            if not start < middle < end:  # the points coincide
                 middle = (start + end) // 2
             pending[waiting, 0], pending[waiting, 1] = middle, end
             pending[waiting + 1, 0], pending[waiting + 1, 1] = start, middle

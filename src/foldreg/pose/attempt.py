@@ -1,25 +1,21 @@
 """One look at a pair of clouds, at one voxel size: it proposes poses, and weighs its own or another look's."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.descriptors.ppf_pyramid import WEIGHTS, describe_voxels
 from foldreg.geometry.transforms import distinct_poses
 from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.models import Device
 from foldreg.pose.evidence import Evidence, weigh
 from foldreg.pose.hypotheses import propose_poses
 from foldreg.pose.icp import settle
-from foldreg.pose.indexed import IndexedCloud, index_cloud
+from foldreg.pose.indexed import IndexedCloud, SearchCloud
 from foldreg.pose.matching import Matches, match
+from foldreg.threads import Mapper
 
 SAME_POSE = 3.0  # voxels, as a root mean square over the moving cloud
-
-Mapper = Callable[..., Iterable[Any]]
-"""`map`, or a thread pool's."""
 
 
 class Effort(NamedTuple):
@@ -52,18 +48,16 @@ class Attempt:
 
 
 def make_attempt(
-    moving: np.ndarray,
-    fixed: np.ndarray,
+    moving: SearchCloud,
+    fixed: SearchCloud,
     frame: VoxelFrame,
     effort: Effort,
     mapper: Mapper = map,
-    weights: Path = WEIGHTS,
+    device: Device = "cpu",
 ) -> Attempt:
-    """Describe and match two centred (N, 3) clouds. It is quicker where `moving` covers less than `fixed`."""
-    first, second = mapper(
-        lambda points: index_cloud(describe_voxels(frame.points_in(points), weights)), (moving, fixed)
-    )
-    matches = match(first.described, second.described, effort.matches)
+    """Describe and match two clouds. It is quicker where `moving` covers less than `fixed`."""
+    first, second = mapper(lambda cloud: cloud.indexed(frame, device), (moving, fixed))
+    matches = match(first.described, second.described, effort.matches, mapper, device)
     poses, support = propose_poses(matches, effort.seeds)
     kept = distinct_poses(poses[: 3 * effort.poses], first.described.cells.points, SAME_POSE)[: effort.poses]
     return Attempt(frame, first, second, matches, frame.poses_out(poses[kept]), float(support[0]))

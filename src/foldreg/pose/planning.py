@@ -1,6 +1,8 @@
 """Which voxel sizes to try on a pair of clouds, within the limits of the search."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,23 +21,36 @@ EFFORTS = (
 MOST_CELLS = 50_000
 FEWEST_CELLS = 8
 MOST_AREA_RATIO = 1000  # past this, the smaller cloud would get a few dozen cells
+_STEP = 1.25
 
 
 def plan_attempts(
-    moving: CleanCloud, fixed: CleanCloud, voxel_size: float | None, rng: np.random.Generator
+    moving: CleanCloud, fixed: CleanCloud, seed: int, voxel_size: float | None = None, near: float | None = None
 ) -> Iterator[tuple[VoxelFrame, Effort]]:
-    """A frame for each effort in turn. With a given `voxel_size`, only the grid's direction changes."""
+    """A frame for each effort in turn.
+
+    With a given `voxel_size`, only the grid's direction changes. Sizes are otherwise chosen for the pair, and rounded
+    to whole steps from `near` if it is given, so that a cloud meets the same few sizes in all its pairs.
+    """
+    rng = np.random.default_rng(seed)
     for effort in EFFORTS:
-        if voxel_size is not None:
-            frame = VoxelFrame.random(voxel_size, rng)
+        size = voxel_size or choose_voxel_size(moving.coverage, fixed.coverage, effort.cells)
+        frame = VoxelFrame.random(float(size), rng)
+        if voxel_size:
             for cloud in (moving, fixed):
                 check_voxel_size(cloud, frame)
         else:
-            frame = VoxelFrame.random(choose_voxel_size(moving.coverage, fixed.coverage, effort.cells), rng)
-            if fixed.coverage.area > (2 * frame.voxel_size) ** 2 * MOST_CELLS / 10:  # foliage holds more than its area
+            if near:
+                frame = replace(frame, voxel_size=near * _STEP ** round(math.log(size / near, _STEP)))
+            if fixed.coverage.area > (2 * size) ** 2 * MOST_CELLS / 10:  # foliage holds more than its area
                 while (excess := _count_cells(fixed, frame) / MOST_CELLS) > 1:
-                    frame = VoxelFrame(frame.voxel_size * 1.05 * excess**0.5, frame.rotation)
+                    frame = replace(frame, voxel_size=frame.voxel_size * 1.05 * excess**0.5)
         yield frame, effort
+
+
+def usual_voxel_size(cloud: CleanCloud) -> float:
+    """The size at which the search first looks at this cloud beside one like it."""
+    return choose_voxel_size(cloud.coverage, cloud.coverage, EFFORTS[0].cells)
 
 
 def check_voxel_size(cloud: CleanCloud, frame: VoxelFrame) -> None:
@@ -43,7 +58,7 @@ def check_voxel_size(cloud: CleanCloud, frame: VoxelFrame) -> None:
     cells = _count_cells(cloud, frame)
     too_fine = cells > MOST_CELLS or cloud.coverage.area > (2 * frame.voxel_size) ** 2 * 10 * cloud.coverage.points
     if too_fine or cells <= FEWEST_CELLS:
-        suited = choose_voxel_size(cloud.coverage, cloud.coverage, EFFORTS[1].cells)
+        suited = usual_voxel_size(cloud)
         raise InputError(
             f"{cloud.name}: a voxel size of {frame.voxel_size:g} is too {'small' if too_fine else 'large'} for this "
             f"cloud; leave it unset, or try about {suited:.2g}"

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.pose.attempt import Attempt, Effort, Mapper, make_attempt
+from foldreg.models import Device
+from foldreg.pose.attempt import Attempt, Effort, make_attempt
 from foldreg.pose.evidence import Evidence
+from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.ranking import chances, score_poses
+from foldreg.threads import Mapper
 
 _SURE_ENOUGH = 0.98
 _FINALISTS = 8  # from each attempt
@@ -25,12 +28,16 @@ class Finding:
 
 
 def search(
-    moving: np.ndarray, fixed: np.ndarray, plan: Iterator[tuple[VoxelFrame, Effort]], mapper: Mapper = map
+    moving: SearchCloud,
+    fixed: SearchCloud,
+    plan: Iterator[tuple[VoxelFrame, Effort]],
+    mapper: Mapper = map,
+    device: Device = "cpu",
 ) -> Finding:
     """Work through `plan` until one pose is nearly certain. Every attempt so far has a vote on each finalist."""
     attempts: list[Attempt] = []
     for frame, effort in plan:
-        attempts.append(make_attempt(moving, fixed, frame, effort, mapper))
+        attempts.append(make_attempt(moving, fixed, frame, effort, mapper, device))
         latest = _ranked(*_settled(attempts[-1], attempts[-1].proposals, mapper), attempts[-1], [])
         if len(attempts) == 1:
             finding = latest

@@ -1,6 +1,8 @@
 """The ranker's training data: the poses that the real search proposes for generated pairs, marked right or wrong."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +11,23 @@ from foldreg.geometry.scale import choose_voxel_size
 from foldreg.geometry.transforms import invert, pose_distances, random_motion, rigid
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.attempt import make_attempt
+from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import EFFORTS
 from foldreg.training.pairs import ScanPair, scan_pairs
-from foldreg.training.ranker import Contest
 
-CONTESTS_IN_A_ROUND = 200
 _PAIRS_PER_SCENE = 8
 _UNRELATED_SHARE = 0.2
 _TOLERANCE = 0.05  # of the square root of the moving cloud's area: about 20 cm for a view of a room
 
 
-def hold_contests(weights: Path, seed: tuple[int, ...], count: int = CONTESTS_IN_A_ROUND) -> list[Contest]:
+class Contest(NamedTuple):
+    """The distinct poses proposed for one pair."""
+
+    features: np.ndarray  # (H, F)
+    right: np.ndarray  # (H,)
+
+
+def hold_contests(weights: Path, seed: tuple[int, ...], count: int) -> list[Contest]:
     """Run the descriptor model in `weights` on `count` pairs, some of them from two different scenes."""
     rng = np.random.default_rng(seed)
     contests: list[Contest] = []
@@ -42,7 +50,8 @@ def _contest(first: np.ndarray, second: np.ndarray, related: bool, weights: Path
     effort = EFFORTS[rng.choice(len(EFFORTS), p=(0.4, 0.4, 0.2))]
     frame = VoxelFrame.random(choose_voxel_size(moving.coverage, fixed.coverage, effort.cells), rng)
     points = np.einsum("ij,nj->ni", turn[:3, :3], moving.points, order="C")
-    attempt = make_attempt(points, fixed.points, frame, effort, weights=weights)
+    clouds = (SearchCloud(cloud, weights) for cloud in (replace(moving, points=points), fixed))
+    attempt = make_attempt(next(clouds), next(clouds), frame, effort)
     poses = attempt.settle(attempt.proposals)
     poses = poses[attempt.distinct(poses)]
     truth = rigid(np.eye(3), moving.centre - fixed.centre) @ invert(turn)

@@ -1,4 +1,4 @@
-"""Turn the trained network into the ONNX file that the package runs."""
+"""Turn the networks into the ONNX files that the package runs."""
 
 import logging
 import warnings
@@ -10,8 +10,11 @@ import onnx
 import torch
 from onnx import numpy_helper
 
+from foldreg.descriptors.ppf_pyramid import DESCRIPTOR_SIZE
 from foldreg.geometry.pyramid import LEVELS, build_pyramid
 from foldreg.models import FORMAT_KEY, FORMAT_VERSION
+from foldreg.pose.matching import CHOICES
+from foldreg.training.matcher import Matcher
 from foldreg.training.network import Outputs, PyramidNetwork
 from foldreg.training.ranker import Ranker
 
@@ -22,7 +25,7 @@ def export_network(network: PyramidNetwork) -> bytes:
     inputs = {name: torch.from_numpy(array) for name, array in build_pyramid(cloud).network_inputs().items()}
     sizes = {str(level): torch.export.Dim(f"level_{level}") for level in range(1, LEVELS)}
     shapes = {name: {0: sizes[name.split("_")[1][0]]} for name in inputs}
-    model = _exported(network, inputs, shapes, list(inputs), Outputs._fields)
+    model = _exported(network, {"inputs": inputs}, (shapes,), list(inputs), Outputs._fields)
     _halve_weights(model.graph)
     return model.SerializeToString()
 
@@ -30,7 +33,16 @@ def export_network(network: PyramidNetwork) -> bytes:
 def export_ranker(ranker: Ranker) -> bytes:
     """The ranker as an ONNX model for any number of poses."""
     example = torch.zeros(5, len(ranker.mean))
-    return _exported(ranker, example, {0: torch.export.Dim("poses")}, ["features"], ["scores"]).SerializeToString()
+    shapes = ({0: torch.export.Dim("poses")},)
+    return _exported(ranker, {"features": example}, shapes, ["features"], ["scores"]).SerializeToString()
+
+
+def export_matcher() -> bytes:
+    """The matcher as an ONNX model for any numbers of descriptors."""
+    example = {"queries": torch.zeros(5, DESCRIPTOR_SIZE), "features": torch.zeros(7, DESCRIPTOR_SIZE)}
+    shapes = ({0: torch.export.Dim("queries")}, {0: torch.export.Dim("features", min=CHOICES)})
+    outputs = ["affinities", "columns", "row_sums", "column_sums"]
+    return _exported(Matcher(), example, shapes, ["queries", "features"], outputs).SerializeToString()
 
 
 def _exported(
@@ -40,10 +52,10 @@ def _exported(
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module.cpu().eval(),
-            (example,),
+            kwargs=example,
             input_names=input_names,
             output_names=output_names,
-            dynamic_shapes=(shapes,),
+            dynamic_shapes=shapes,
             verbose=False,
         )
     assert program is not None

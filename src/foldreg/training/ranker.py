@@ -1,25 +1,18 @@
 """The network that scores a pose from its evidence, and how it is fitted."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+
+from foldreg.training.contests import Contest
 
 _WIDTH = 64
 _MEMBERS = 4
 _STEPS = 2500
 _CONTESTS_IN_A_STEP = 64
 _NOISE = 0.1  # on features that are logarithms, so that no score hangs on a count being exact
-
-
-class Contest(NamedTuple):
-    """The distinct poses proposed for one pair."""
-
-    features: np.ndarray  # (H, F)
-    right: np.ndarray  # (H,)
 
 
 class Ranker(nn.Module):

@@ -1,7 +1,6 @@
 """The training loop, with checkpoints that a later run resumes from."""
 
 import json
-import os
 import pickle
 import time
 from collections import deque
@@ -14,6 +13,7 @@ from torch.utils.data import DataLoader
 
 from foldreg.errors import InputError
 from foldreg.io.atomic import atomic_write
+from foldreg.threads import usable_cores
 from foldreg.training.batches import Batch, GeneratedBatches
 from foldreg.training.losses import training_loss
 from foldreg.training.muon import Muon
@@ -64,7 +64,7 @@ class Trainer:
         loader: DataLoader[Batch] = DataLoader(
             GeneratedBatches((self.recipe.seed, self.step), self.recipe.pairs),
             batch_size=None,
-            num_workers=max((os.cpu_count() or 1) - 2, 1) if on_gpu else 0,
+            num_workers=max(usable_cores() - 2, 1) if on_gpu else 0,
             pin_memory=on_gpu,
         )
         recent, saved = [], time.monotonic()

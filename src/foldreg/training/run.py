@@ -1,0 +1,65 @@
+"""What follows the descriptor's training: exporting it, and fitting a ranker to the poses that it leads to."""
+
+import hashlib
+import multiprocessing
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from foldreg.descriptors import ppf_pyramid
+from foldreg.io.atomic import atomic_write
+from foldreg.pose import matching, ranking
+from foldreg.threads import usable_cores
+from foldreg.training.contests import Contest, hold_contests
+from foldreg.training.export import export_matcher, export_network, export_ranker
+from foldreg.training.network import PyramidNetwork
+from foldreg.training.ranker import fit_ranker
+
+_CONTESTS_IN_A_ROUND = 200
+
+
+class TrainingRun:
+    """The model files in `folder`, named as in the package. Finished rounds of contests are kept there too."""
+
+    def __init__(self, folder: Path, seed: int) -> None:
+        self.folder, self.seed = folder, seed
+        self.descriptor_file = folder / ppf_pyramid.WEIGHTS.name
+        self.ranker_file = folder / ranking.WEIGHTS.name
+        self._contests: list[Contest] = []
+
+    def save_descriptor(self, network: PyramidNetwork) -> None:
+        _save(self.descriptor_file, export_network(network))
+        _save(self.folder / matching.MATCHER.name, export_matcher())
+
+    def gather_contests(self, count: int) -> Iterator[int]:
+        """Hold `count` contests on every core, yielding the size of each round as it ends."""
+        sizes = [min(_CONTESTS_IN_A_ROUND, count - start) for start in range(0, count, _CONTESTS_IN_A_ROUND)]
+        workers = min(usable_cores(), len(sizes))
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            for contests in pool.map(partial(_round, self.descriptor_file, self.seed), range(len(sizes)), sizes):
+                self._contests += contests
+                yield len(contests)
+
+    def save_ranker(self) -> None:
+        _save(self.ranker_file, export_ranker(fit_ranker(self._contests, self.seed)))
+
+
+def _save(path: Path, model: bytes) -> None:
+    with atomic_write(path, overwrite=True) as temporary:
+        temporary.write_bytes(model)
+
+
+def _round(weights: Path, seed: int, number: int, count: int) -> list[Contest]:
+    digest = hashlib.sha256(weights.read_bytes()).hexdigest()[:12]
+    path = weights.parent / "contests" / f"{digest}-{seed}-{number}-{count}.npz"
+    if not path.exists():
+        contests = hold_contests(weights, (seed, number, 0, 1), count)  # a stream that no training batch came from
+        path.parent.mkdir(exist_ok=True)
+        with atomic_write(path, overwrite=True) as temporary, temporary.open("wb") as file:
+            features, right = map(np.concatenate, zip(*contests, strict=True))
+            np.savez(file, features=features, right=right, ends=np.cumsum([len(one.right) for one in contests]))
+    with np.load(path) as stored:
+        return list(map(Contest, *(np.split(stored[name], stored["ends"][:-1]) for name in Contest._fields)))

@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
+
+from foldreg import InputError
+from foldreg.cli import app
+from foldreg.geometry.pyramid import build_pyramid
+from foldreg.geometry.transforms import random_motion
+from foldreg.models import run_model
+from foldreg.pose.matching import MATCHER
+from foldreg.pose.ranking import chances, score_poses
+from foldreg.training import ranker
+from foldreg.training.batches import GeneratedBatches
+from foldreg.training.contests import Contest
+from foldreg.training.matcher import Matcher
+from foldreg.training.network import PyramidNetwork
+from foldreg.training.trainer import Recipe, Trainer
+
+
+@pytest.fixture(scope="module")
+def inputs(example):
+    return build_pyramid((example.target - example.target.mean(0)) / 0.08).network_inputs()
+
+
+def outputs_of(network, inputs):
+    with torch.no_grad():
+        return network({name: torch.from_numpy(array) for name, array in inputs.items()})
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A run that was stopped after two steps, and then finished by the command."""
+    folder = tmp_path_factory.mktemp("run")
+    list(Trainer(folder, Recipe(steps=2, pairs=1, seed=0)).run())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ranker, "_STEPS", 20)
+        done = CliRunner().invoke(app, ["train", "--out", str(folder), "--steps", "3", "--contests", "4"])
+    assert done.exit_code == 0, done.output
+    return folder
+
+
+def test_the_command_resumes_and_writes_models_that_run(trained):
+    assert [json.loads(line)["step"] for line in (trained / "log.jsonl").read_text().splitlines()] == [2, 3]
+    with np.load(next((trained / "contests").iterdir())) as contests:
+        scores = score_poses(contests["features"], trained / "ranker.onnx")
+        assert scores.shape == contests["right"].shape
+    assert np.isfinite(scores).all()
+
+
+def test_onnx_gives_what_pytorch_gives(trained, inputs):
+    network = Trainer(trained, Recipe(steps=3, pairs=1, seed=0)).network
+    for weight in network.parameters():
+        weight.data = weight.data.half().float() if weight.ndim == 2 else weight.data  # as the file stores them
+    for found, expected in zip(
+        run_model(trained / "ppf_pyramid.onnx", inputs), outputs_of(network, inputs), strict=True
+    ):
+        assert_allclose(found, expected, atol=2e-3 * float(expected.abs().max()))
+
+
+def test_the_shipped_matcher_gives_what_pytorch_gives():
+    queries, features = (0.2 * np.random.default_rng(count).normal(size=(count, 32)).astype("f") for count in (9, 40))
+    expected = Matcher()(torch.from_numpy(queries), torch.from_numpy(features))
+    for found, wanted in zip(run_model(MATCHER, {"queries": queries, "features": features}), expected, strict=True):
+        assert_allclose(found, wanted, rtol=1e-3)
+
+
+def test_descriptors_ignore_rotation_and_the_signs_of_normals(inputs):
+    rng, network = np.random.default_rng(0), PyramidNetwork()
+    rotation = random_motion(rng)[:3, :3].astype(np.float32)
+    turned = {
+        name: part @ rotation if name.startswith(("offsets", "normals")) else part for name, part in inputs.items()
+    }
+    turned["normals_2"] = turned["normals_2"] * rng.choice(np.float32([-1, 1]), (len(inputs["normals_2"]), 1))
+    assert_allclose(outputs_of(network, turned).descriptors, outputs_of(network, inputs).descriptors, atol=1e-3)
+
+
+def test_a_seed_fixes_the_batches():
+    first, again, other = (next(iter(GeneratedBatches((seed,), pairs=1))).places for seed in (5, 5, 6))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_a_damaged_checkpoint_is_refused(tmp_path):
+    (tmp_path / "checkpoint.pt").write_bytes(b"not a checkpoint")
+    with pytest.raises(InputError, match="not a foldreg checkpoint"):
+        Trainer(tmp_path, Recipe(steps=1, pairs=1, seed=0))
+
+
+def test_the_rankers_chances_are_calibrated(monkeypatch):
+    monkeypatch.setattr(ranker, "_STEPS", 400)
+    rng = np.random.default_rng(0)
+    features = rng.choice(np.float32([0, 3]), (3000, 1, 1))
+    contests = [Contest(row, rng.random(1) < (0.9 if row.item() else 0.3)) for row in features]
+    scores = ranker.fit_ranker(contests, seed=0)(torch.tensor([[0.0], [3.0]])).detach().numpy()
+    assert_allclose([chances(score[None])[0] for score in scores], [0.3, 0.9], atol=0.05)
