@@ -28,6 +28,9 @@ def test_every_digit_is_kept(tmp_path):
         TEXT.replace(" ", ";").replace(".", ","),
         TEXT.removesuffix("0 0 0 1\n"),
         str(np.array(MATRIX)),
+        repr(np.array(MATRIX, np.float32)),
+        "T = [" + TEXT.replace("\n", ";\n") + "];",
+        TEXT.replace("-", "\u2212"),
         json.dumps({"verdict": "aligned", "transform": MATRIX}),
     ],
 )
@@ -39,6 +42,8 @@ def test_forms(saved, text):
     ("text", "cause"),
     [
         (TEXT[:-3], "15 values"),
+        ("#N/A" + TEXT[1:], "a row is missing"),
+        (TEXT.replace("-2", "(2)"), r"'\(2\)' in place of a number"),
         ("1 2 3\n4 5 7\n1 0 9\n3 3 3\n", "rows are not of four"),
         (str(np.array(MATRIX).T), "transposed"),
         (TEXT.replace("-1", "1"), "mirrors"),

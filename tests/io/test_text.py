@@ -31,6 +31,13 @@ FORMS = {
     "blank lines": "\n\n" + table("{x};{y};{z}\n\n;;"),
     "comments": "# made 2024 01 05\n" + table("{x} {y} {z}\n// checked"),
     "title": "Scan 1 of 3 on 12 May\n" + PLAIN,
+    "title of numbers": "Scan 12 05 2024\nOrigin: 10.5 20.5 30.5\n" + PLAIN,
+    "empty column": table("{x},,{y},{z}"),
+    "cloudcompare, quoted": '"//X","Z","Y"\n' + table("{x},{z},{y}"),
+    "ros": "%time,field.z,field.x,field.y\n" + table("0.5,{z},{x},{y}"),
+    "prefixed names": "t py px pz\n" + table("0.5 {y} {x} {z}"),
+    "numbered names": "X1,Y1,Z1,t\n" + table("{x},{y},{z},0.5"),
+    "german survey": "Hochwert;Rechtswert;Höhe\n" + table("{y};{x};{z}", ","),
     "title of three words": "North wall scan\n" + PLAIN,
     "title, header and units": "Site 7,,\n\nZ,Y,X\nm,m,m\n" + table("{z},{y},{x}"),
     "count line": "3\n" + PLAIN,
@@ -70,6 +77,12 @@ def test_unnamed_attributes(saved, name, rest, attributes):
     assert {name: column[0] for name, column in cloud.attributes.items()} == attributes
 
 
+@pytest.mark.parametrize("names", ["Nx,Ny,Nz", "Normal X,Normal Y,Normal Z", "Normals:0,Normals:1,Normals:2"])
+def test_normals_are_known_however_they_are_spelt(saved, names):
+    cloud = io.read(saved("a.csv", f"{names},x,y,z\n" + table("0.6,0,0.8,{x},{y},{z}")))
+    assert cloud.normals.tolist() == [[0.6, 0, 0.8]] * 3
+
+
 def test_missing_values_are_invalid_points(saved):
     points = io.read(saved("a.csv", table("{x},{y},{z}") + "1,,NA\n#DIV/0!,2,3\n")).points
     np.testing.assert_array_equal(points, [*POINTS, [1, np.nan, np.nan], [np.nan, 2, 3]])
@@ -96,6 +109,9 @@ def test_words_and_long_codes_come_back_as_they_were(saved, tmp_path, suffix):
         (table("9 {i} 200 {x} {y} {z}"), "r g b x y z"),
         ("a,b,c,d\n" + table("0.5,{z},{x},{y}"), ["_", "Z", "X", "Y"]),
         ("x,y,z,x\n" + table("{x},{y},{z},4"), "x,y,z"),
+        ("t x1 y1 z1\n" + table("0.5 {x} {y} {z}"), "t,x,y,z"),
+        ("Z1,Y1,X1\n" + table("{z},{y},{x}"), "z,y,x"),
+        (table("1700000000.5 {x} {y} {z}"), "time,x,y,z"),
         ("y,x,depth\n" + table("{y},{x},{z}"), "y,x,z"),
     ],
 )
@@ -118,6 +134,8 @@ def test_ambiguous_columns_must_be_named(saved, content, columns):
         ("x,y,z\n", "holds no points"),
         (table("{x} {y}"), "no line near its start has three numbers"),
         ("x,y,z\n" + "1,5,2,5,3,5\n" * 3, "each of its 6 columns"),
+        ("range,azimuth,elevation\n" + table("{x},{y},{z}"), "convert them"),
+        (table("500,001.5\t5,400,002.5\t{z}"), "remove the thousands separators"),
         ("lon,lat,alt\n" + table("{x},{y},{z}"), "project them"),
         (PLAIN.encode("utf-16"), "UTF-16"),
     ],

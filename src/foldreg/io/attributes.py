@@ -8,14 +8,14 @@ import numpy as np
 from foldreg.cloud import AXES, COLOUR, NORMAL, Cloud, stacked
 from foldreg.io.records import Columns
 
-_NORMAL_NAME = re.compile(r"(?:n|(?:nor:)?normal_?)([xyz])", re.IGNORECASE)
+_NORMAL_NAME = re.compile(r"n([xyz])|(?:nor:)?normals?[ _.:]?([xyz])|normals[_:]([012])", re.IGNORECASE)
 _COLOUR_NAME = re.compile(r"(?:diffuse_|color)?(red|green|blue)", re.IGNORECASE)
 
 
 def usual_name(name: str) -> str:
     """Our name for a normal's or a colour's component, however it is spelt; any other name as it is."""
     if normal := _NORMAL_NAME.fullmatch(name):
-        return "n" + normal[1].lower()
+        return NORMAL[int(normal[3])] if normal[3] else "n" + (normal[1] or normal[2]).lower()
     colour = _COLOUR_NAME.fullmatch(name)
     return colour[1].lower() if colour else name
 

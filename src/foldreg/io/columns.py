@@ -14,19 +14,21 @@ HOW_TO_NAME = 'name the columns, as in --columns id,x,y,z (columns="id,x,y,z" in
 UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]")
 
 _AXIS_NAME = re.compile(
-    r"(?:(?:pos|position|points?|coord|coordinates?|cartesian)[ _.:-]?)?([xyz])(?:[ _/-]?(?:[mck]?m|ft|coord\w*))?"
+    r"(?:(?:p|pos|position|points?|coord|coordinates?|cartesian|field|world|map)[ _.:-]?)?"
+    r"([xyz])(?:[ _/-]?(?:[mck]?m|ft|coord\w*|pos|world|map))?"
 )
 # Other words for each axis, the plainest first.
 _AXIS_WORDS = {
-    "x": ("points:0", "easting", "east", "e"),
-    "y": ("points:1", "northing", "north", "n"),
-    "z": ("points:2", "elevation", "elev", "height", "altitude", "h"),
+    "x": ("points:0", "easting", "east", "e", "rechtswert"),
+    "y": ("points:1", "northing", "north", "n", "hochwert"),
+    "z": ("points:2", "elevation", "elev", "height", "altitude", "h", "up", "höhe"),
 }
 _ATTRIBUTE_WORDS = {"intensity": "intensity", "classification": "classification", "class": "classification"}
 
 
 def column_names(headings: Sequence[str]) -> list[str]:
     """Our names for a table's headings. An empty heading stays empty."""
+    headings = [heading.removeprefix("//") for heading in headings]  # CloudCompare's, after a spreadsheet quoted it.
     words = [UNIT.sub("", heading).strip().lower() for heading in headings]
     names = [
         _ATTRIBUTE_WORDS.get(word, usual_name(heading.strip())) for word, heading in zip(words, headings, strict=True)
@@ -92,7 +94,8 @@ def _starts_with_id(columns: list[np.ndarray]) -> bool:
     rising = len(first) >= (8 if whole else 20) and (steps > 0).all()
     unlike_next = whole and first.any() and not all(map(_is_whole, columns[1:3]))
     maybe_colours = len(columns) >= 6 and all(fits(column, 0, 255) for column in columns[:3])
-    if rising or unlike_next or (maybe_colours and first.max() > 1 and not _is_whole(columns[3])):
+    maybe_time = first.min() > max(1e9, 100 * float(np.abs(columns[1]).max()))
+    if rising or unlike_next or maybe_time or (maybe_colours and first.max() > 1 and not _is_whole(columns[3])):
         raise InputError(f"has {len(columns)} unnamed columns of numbers, and the first may not be x; {HOW_TO_NAME}")
     return False
 

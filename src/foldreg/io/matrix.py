@@ -41,6 +41,8 @@ def read_matrix(path: str | os.PathLike[str]) -> np.ndarray:
 
 
 def _numbers(text: str) -> list[float]:
+    # As Python and MATLAB print it: array([[...]]) or T = [...].
+    text = re.sub(r"(?m)^[\w .]+[=(]\s*(?=\[)|(?<=\])(, *[a-z].*)?\)", "", text.replace("\u2212", "-"))
     # Comments and titles hold no numbers of the matrix.
     lines = [
         line for line in re.sub(r"(#|//).*", "", text).splitlines() if not re.match(r"\s*(?!nan|inf)[^\W\d]", line)
@@ -52,8 +54,17 @@ def _numbers(text: str) -> list[float]:
         raise InputError(f"is not a 4x4 matrix: it has {len(words)} values, not 16")
     if len(words) == 12 and sum(bool(re.search(r"\d", line)) for line in lines) == 4:
         raise InputError("is not a 4x4 matrix: its rows are not of four values")
-    with parsing("numbers"):
-        return [float(word.replace(",", ".")) for word in words]
+    numbers = [_number(word) for word in words]
+    if numbers[8:] == [0, 0, 0, 1]:
+        raise InputError("is not a 4x4 matrix: a row is missing, or does not start with a number")
+    return numbers
+
+
+def _number(word: str) -> float:
+    try:
+        return float(word.replace(",", "."))
+    except ValueError:
+        raise InputError(f"has {word[:30]!r} in place of a number") from None
 
 
 def _checked(numbers: list[float]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -33,10 +33,14 @@ class _Rows:
         self.file, self.layout = file, layout
         self.number, self.line, self.claimed = 0, "", layout.count
 
-    def __iter__(self) -> Iterator[str]:
+    def unchecked(self) -> Iterator[str]:
+        """Every line from the first row on."""
         self.file.seek(0)
+        return islice(self.file, self.layout.first_row, None)
+
+    def __iter__(self) -> Iterator[str]:
         self.claimed, first, swap = self.layout.count, self.layout.first_row, self.layout.decimal_comma
-        for self.number, self.line in enumerate(islice(self.file, first, None), first + 1):  # noqa: B020
+        for self.number, self.line in enumerate(self.unchecked(), first + 1):  # noqa: B020
             content = bare(self.line)
             if content[:1] not in _NUMBER_STARTS:
                 if not content or is_comment(content):
@@ -62,8 +66,9 @@ def read(path: Path, names: Sequence[str] = ()) -> Cloud:
     if rows.claimed is not None:
         check_count(rows.claimed, len(columns[0]))
 
-    while len(columns) > max(3, len(layout.names)) and columns[-1].dtype.kind == "f" and np.isnan(columns[-1]).all():
-        columns.pop()  # Left by a delimiter at the end of each line.
+    for index in reversed(range(len(layout.names), len(columns))):
+        if len(columns) > 3 and columns[index].dtype.kind == "f" and np.isnan(columns[index]).all():
+            del columns[index]  # An empty column, or a delimiter at the end of each line.
     cloud = table_cloud(columns, layout.names, intensity_first=suffix == ".pts")
     attributes = {
         name: narrowed(column) if column.dtype.kind == "f" and not (name in COLOUR and column.max() <= 1) else column
@@ -77,18 +82,21 @@ def _parse(rows: _Rows) -> list[np.ndarray]:
     layout = rows.layout
     delimiter = "." if layout.decimal_comma and layout.delimiter == "," else layout.delimiter
 
-    def load(is_text: list[bool], converters: dict | None) -> list[np.ndarray]:
+    def load(lines: Iterable[str], is_text: list[bool], converters: dict | None = None) -> list[np.ndarray]:
         dtype = np.dtype([(str(index), object if text else float) for index, text in enumerate(is_text)])
-        records = np.loadtxt(rows, dtype, None, delimiter, converters, quotechar='"', ndmin=1, encoding=None)
+        records = np.loadtxt(lines, dtype, None, delimiter, converters, quotechar='"', ndmin=1, encoding=None)
         columns = zip(columns_of(records).values(), layout.is_text, strict=True)
         return [_typed(column, text, layout) if column.dtype == object else column for column, text in columns]
 
+    if not layout.decimal_comma and not any(layout.is_text):  # Most files are all numbers: skip the look at each line.
+        with contextlib.suppress(ValueError):
+            return load(rows.unchecked(), layout.is_text)
     # NumPy's own parser is the fastest, but takes no missing values, nor a word in a column that began with numbers.
     with contextlib.suppress(ValueError):
-        return load(layout.is_text, None)
+        return load(rows, layout.is_text)
     try:
         is_attribute = [index not in layout.coordinates for index in range(len(layout.is_text))]
-        return load(is_attribute, dict.fromkeys(layout.coordinates, _number))
+        return load(rows, is_attribute, dict.fromkeys(layout.coordinates, _number))
     except InputError:
         raise
     except ValueError:

@@ -18,6 +18,7 @@ _is_number = re.compile(_NUMBER, re.IGNORECASE).fullmatch
 _is_several_numbers = re.compile(rf"{_NUMBER}(?:\s+{_NUMBER})+", re.IGNORECASE).fullmatch
 # Such a column is not to be passed over as text, which would take the next one for a coordinate.
 is_misspelt_number = re.compile(r"[-+(]?[\d.,' \xa0]+[-)]?").fullmatch
+_has_grouped_digits = re.compile(r"\d[.,' \xa0]\d{3}[.,]\d").search
 # Read as a number, such a code would lose its leading zeros or its last digits.
 _is_code = re.compile(r"0[0-9]+|[0-9]{16,}").fullmatch
 
@@ -58,13 +59,14 @@ def find_layout(lines: list[str], given_names: list[str]) -> Layout:
     table = tables[delimiter]
     rows = {index: cells for index, cells in table.items() if _could_be_point(cells)}
     if not rows:
-        raise InputError("holds no points: no line near its start has three numbers")
+        hint = "; remove the thousands separators" if _has_grouped_digits("".join(filled.values())) else ""
+        raise InputError(f"holds no points: no line near its start has three numbers{hint}")
     width = Counter(map(len, rows.values())).most_common(1)[0][0]
     rows = {index: cells for index, cells in rows.items() if len(cells) == width}
     if _is_numbered_header(list(rows.values())):
         del table[min(rows)], rows[min(rows)]
     # A broken first row is an error to report, not a title to skip.
-    first_row = min(index for index, cells in table.items() if index in rows or _is_mostly_numbers(cells))
+    first_row = min(index for index, cells in table.items() if index in rows or _is_broken_row(cells, rows[max(rows)]))
 
     cells = list(zip(*(row for index, row in table.items() if index >= first_row and len(row) == width), strict=True))
     above = [line.strip("\n") for line in lines[:first_row] if bare(line)]
@@ -85,7 +87,10 @@ def _could_be_point(cells: list[str]) -> bool:
     return _count_numbers(cells) >= 3 and not any(map(_is_several_numbers, cells))
 
 
-def _is_mostly_numbers(cells: list[str]) -> bool:
+def _is_broken_row(cells: list[str], sound: list[str]) -> bool:
+    """Whether a line is mostly numbers, and not a title such as "Scan 12 05 2024" above rows that have no label."""
+    if len(cells) != len(sound) and _is_number(sound[0]) and cells[0][:1].isalpha():
+        return False
     starts = sum(bool(re.match(r"[-+\u2212]?[.,]?[0-9]", cell)) for cell in cells)
     return starts >= 2 and starts > sum(map(bool, cells)) / 2 and (_count_numbers(cells) > 0 or starts >= 3)
 
@@ -127,8 +132,16 @@ def _check_is_title(line: str, delimiter: str | None, width: int) -> None:
         return
     if re.search(r"\blat(itude)?\b", line, re.IGNORECASE):
         raise InputError("has latitudes and longitudes; project them to lengths first, such as UTM")
+    if re.search(r"\bazimuth\b", line, re.IGNORECASE):
+        raise InputError("has ranges and angles; convert them to x, y and z first")
     names = column_names(headings)
-    if names[:2] != ["x", "y"] and (len(set(names) & set(AXES)) >= 2 or (delimiter and width > 3)):
+    # Such as x1, y1 and z1: alike but for the letter, so they may be the position or any other vector.
+    words = [heading.lower() for heading in headings]
+    vectors = [[word.replace("x", axis, 1) for axis in AXES] for word in words if "x" in word]
+    vectors = [vector for vector in vectors if set(vector) <= set(words)]
+    if (len(vectors) == 1 and words[:3] == vectors[0] and "nx" not in names[:1]) or names[:2] == ["x", "y"]:
+        return
+    if vectors or len(set(names) & set(AXES)) >= 2 or (delimiter and width > 3):
         raise InputError(f"its header {line[:60]!r} does not say which are x, y and z; {HOW_TO_NAME}")
 
 
