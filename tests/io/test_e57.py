@@ -41,6 +41,7 @@ def test_moved_scans_stay_apart_with_new_poses(two_scans, tmp_path):
     assert_allclose(io.read(tmp_path / "b.e57").points, expected, rtol=0, atol=1e-6)
     with pye57.E57(str(tmp_path / "b.e57")) as file:
         assert file.get_header(1)["name"].value() == "stairs"
+        assert file.get_header(1)["cartesianBounds"]["zMaximum"].value() == pytest.approx(3)
         assert_allclose(file.scan_position(1), apply_transform(motion, np.array([[100, 200, 5]])), rtol=0, atol=1e-6)
         assert_allclose(file.read_scan(1)["cartesianY"], expected[4:7, 1], rtol=0, atol=1e-6)
 

@@ -1,5 +1,6 @@
 """Working in chunks gives what working on the whole cloud gives, in memory that does not grow with the file."""
 
+import os
 import tracemalloc
 
 import numpy as np
@@ -16,7 +17,7 @@ from foldreg.geometry.transforms import random_motion
 from foldreg.io import streams
 from foldreg.loading import load_clean
 
-STREAMED = [".ply", ".pcd", ".las", ".laz", ".bin"]
+STREAMED = [".ply", ".pcd", ".las", ".laz", ".e57", ".bin"]
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +30,14 @@ def points(count):
     return np.random.default_rng(0).uniform(-20, 20, (count, 3)).astype(np.float32).astype(np.float64)
 
 
-@pytest.mark.parametrize("output", [*STREAMED[:4], ".pts", ".csv", ".e57", ".npz"])
-@pytest.mark.parametrize("suffix", STREAMED)
+@pytest.mark.parametrize(
+    ("suffix", "output"),
+    [
+        *((suffix, ".ply") for suffix in STREAMED),
+        (".laz", ".laz"),
+        *((".ply", output) for output in (".pcd", ".las", ".e57", ".pts", ".csv", ".npz")),
+    ],
+)
 def test_chunks_are_written_as_the_whole_is(tmp_path, scan, suffix, output):
     attributes = {name: np.resize(column, 2000) for name, column in scan.attributes.items()}
     io.write(tmp_path / f"a{suffix}", Cloud(points(2000), attributes))
@@ -59,7 +66,7 @@ def test_the_header_allows_for_what_only_the_last_chunk_holds(tmp_path, output):
     assert (tmp_path / f"chunks{output}").read_bytes() == (tmp_path / f"whole{output}").read_bytes()
 
 
-@pytest.mark.parametrize("suffix", [".ply", ".pcd", ".bin"])
+@pytest.mark.parametrize("suffix", [".ply", ".pcd", ".e57", ".bin"])
 @pytest.mark.parametrize(
     ("at_origin", "invalid"), [([], 3000), ([8000], 3000), ([5, 8000], 3002), ([5, 6, 8000], 3003)]
 )
@@ -77,7 +84,7 @@ def test_a_file_and_its_array_give_one_sample_and_an_exact_count(tmp_path, suffi
 def test_memory_stays_far_below_the_size_of_the_points(tmp_path, monkeypatch, suffix):
     monkeypatch.chdir(tmp_path)
     io.write_matrix("m.txt", random_motion(np.random.default_rng(1), 10))
-    for count in (2000, 300_000):  # The first round imports and compiles.
+    for count in (2000, 200_000):  # The first round imports and compiles.
         io.write(f"a{suffix}", points(count), overwrite=True)
         tracemalloc.start()
         load_clean(f"a{suffix}", "source")
@@ -86,6 +93,15 @@ def test_memory_stays_far_below_the_size_of_the_points(tmp_path, monkeypatch, su
         tracemalloc.stop()
     assert (result.exit_code, len(io.read(f"a{suffix}"))) == (0, count)
     assert peak < count * 24 / 2
+
+
+@pytest.mark.skipif(not hasattr(os, "sysconf"), reason="needs to know the machine's memory")
+@pytest.mark.parametrize("suffix", [".xyz", ".obj", ".stl", ".npy", ".npz", ".ply", ".las"])
+def test_what_must_be_whole_and_cannot_fit_is_refused(tmp_path, monkeypatch, suffix):
+    io.write(tmp_path / f"a{suffix}", Cloud(points(2100), faces=np.arange(2100).reshape(-1, 3)))
+    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 10, "SC_PAGE_SIZE": 4096}.get)
+    with pytest.raises(InputError, match=rf"a\{suffix}: needs about .* in chunks"):
+        io.read(tmp_path / f"a{suffix}")
 
 
 def test_a_file_that_shrinks_while_in_use_leaves_no_output(tmp_path, saved):

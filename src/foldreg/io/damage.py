@@ -16,6 +16,8 @@ def named(name: str | os.PathLike[str]) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{name}: {error}") from error.__cause__
+    except MemoryError as error:
+        raise InputError(f"{name}: is too large for this machine's memory") from error
     except OSError as error:
         raise InputError(f"{name}: {(error.strerror or str(error)).lower()}") from error
 
@@ -49,8 +51,8 @@ def check_memory(needed: float) -> None:
     """Refuse at once what would take more bytes than the machine has. Windows does not say how many that is."""
     if hasattr(os, "sysconf") and needed > (held := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise InputError(
-            f"needs about {needed / 2**30:,.0f} GiB of memory, and this machine has {held / 2**30:,.0f}; "
-            "LAS, LAZ, and binary PLY and PCD without faces are read and written in chunks, at any size"
+            f"needs about {needed / 2**30:,.1f} GiB of memory, and this machine has {held / 2**30:,.1f}; "
+            "LAS, LAZ, E57, and binary PLY and PCD without faces are read and written in chunks, at any size"
         )
 
 

@@ -5,6 +5,10 @@ pye57's own reader drops invalid rows and unknown fields, and its writer stores 
 
 import re
 import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +18,7 @@ from scipy.spatial.transform import Rotation
 from foldreg.cloud import AXES, COLOUR, NORMAL, Cloud, CoordinateSystem, Native, stacked
 from foldreg.errors import InputError, require_extra
 from foldreg.geometry.transforms import apply_transform, invert, rigid
+from foldreg.io import streams
 from foldreg.io.attributes import (
     full_colour,
     narrowed,
@@ -26,13 +31,15 @@ from foldreg.io.attributes import (
 )
 from foldreg.io.damage import check_count, parsing
 from foldreg.io.moving import turn_normals
-from foldreg.io.records import Columns, blocks, finite_bounds, join_blocks
+from foldreg.io.records import Columns, blocks, finite_bounds
+from foldreg.io.streams import Stream
 
 pye57 = require_extra("pye57", "e57")
 libe57 = pye57.libe57
 
-_BLOCK_POINTS = 250_000
+_POSITION = ("cartesian", "spherical")
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
+_INVALID = "cartesianInvalidState"
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _FIELDS = dict(
     zip(
@@ -47,7 +54,7 @@ _NAMESPACES = {"nor": "http://www.libe57.org/E57_NOR_surface_normals.txt", "fold
 _REWRITTEN = ("points", "pose", "cartesianBounds", "sphericalBounds", "pointGroupingSchemes")
 
 
-def read(path: Path) -> Cloud:
+def read(path: Path) -> Stream:
     with path.open("rb") as file:
         start = file.read(24)
     if not start.startswith(b"ASTM-E57"):
@@ -61,21 +68,36 @@ def read(path: Path) -> Cloud:
             raise InputError("holds no points")
         details = [root["data3D"][index] for index in scans]
         poses = np.array([_pose_matrix(scan.get("pose", {})) for scan in details])
-        parts = [_placed(_read_fields(e57, index), pose) for index, pose in zip(scans, poses, strict=True)]
+        count = sum(e57.data3d[index]["points"].childCount() for index in scans)
+        layouts = [_field_types(e57.data3d[index]["points"]) for index in scans]
 
-    examples = {name: column[:0].copy() for part in parts for name, column in part.items()}
-    for index, part in enumerate(parts):
-        rows = len(part[""])
-        part |= {name: np.zeros(rows, example.dtype) for name, example in examples.items() if name not in part}
-        if len(parts) > 1:
-            part["scan"] = np.full(rows, index, np.min_scalar_type(len(parts)))
-    columns = join_blocks(parts)
-    points, wkt, has_images = columns.pop(""), root.get("coordinateMetadata"), bool(root.get("images2D"))
+    # The scans need not have the same fields.
+    types: dict[str, np.dtype] = {}
+    for layout in layouts:
+        for name, column in _attributes({name: np.empty(0, kind) for name, kind in layout.items()}, np.eye(4)).items():
+            types[name] = np.promote_types(column.dtype, types.get(name, column.dtype))
+    wkt, has_images = root.get("coordinateMetadata"), bool(root.get("images2D"))
+    crs = CoordinateSystem(wkt) if wkt else None
     details = [{key: value for key, value in scan.items() if key not in _REWRITTEN} for scan in details]
-    native = Native(
-        "e57", len(points), (details, has_images), ("the scans' names and details",) + ("images",) * has_images
-    )
-    return Cloud(points, columns, scan_poses=poses, crs=CoordinateSystem(wkt) if wkt else None, native=native)
+    contents = ("the scans' names and details",) + ("images",) * has_images
+
+    def chunks(attributes: bool) -> Iterator[Cloud]:
+        with parsing("E57 data"), pye57.E57(str(path)) as e57:
+            for number, (index, pose, layout) in enumerate(zip(scans, poses, layouts, strict=True)):
+                wanted = {name: kind for name, kind in layout.items() if attributes or name.startswith(_POSITION)}
+                for fields in _read_fields(e57, index, wanted):
+                    points, found = _placed(fields, pose), _attributes(fields, pose)
+                    columns = {
+                        name: found.get(name, np.zeros(len(points))).astype(kind)
+                        for name, kind in types.items()
+                        if attributes
+                    }
+                    if len(scans) > 1:
+                        columns["scan"] = np.full(len(points), number, np.min_scalar_type(len(scans)))
+                    native = Native("e57", len(points), (details, has_images), contents)
+                    yield Cloud(points, columns, scan_poses=poses, crs=crs, native=native)
+
+    return Stream.start(count, chunks)
 
 
 def _to_python(node: Any) -> Any:
@@ -113,40 +135,52 @@ def _pose_matrix(pose: dict[str, dict[str, float]]) -> np.ndarray:
 
 def _buffers(file: Any, types: dict[str, str], rows: int) -> tuple[Columns, Any]:
     """Arrays for a block of these fields, and the library's handle on them."""
-    arrays = {name: np.empty(min(rows, _BLOCK_POINTS), kind) for name, kind in types.items()}
+    arrays = {name: np.empty(min(rows, streams.CHUNK_ROWS), kind) for name, kind in types.items()}
     buffers = libe57.VectorSourceDestBuffer()
     for name, array in arrays.items():
         buffers.append(libe57.SourceDestBuffer(file, name, array, len(array), True, True))
     return arrays, buffers
 
 
-def _read_fields(e57: Any, index: int) -> Columns:
-    points = e57.data3d[index]["points"]
+def _field_types(points: Any) -> dict[str, np.dtype]:
+    """The narrowest type that holds each numeric field of a scan."""
     prototype = libe57.StructureNode(points.prototype())
     types = {}
     for name in pye57.utils.get_fields(prototype):
         node = prototype[name]
         if isinstance(node, libe57.IntegerNode):
-            types[name] = "q"
+            types[name] = narrowed(np.array([node.minimum(), node.maximum()])).dtype
         elif isinstance(node, libe57.FloatNode | libe57.ScaledIntegerNode):
-            types[name] = "f" if isinstance(node, libe57.FloatNode) and node.precision() == libe57.E57_SINGLE else "d"
-    arrays, buffers = _buffers(e57.image_file, types, points.childCount())
-    reader, parts = points.reader(buffers), []
+            is_single = isinstance(node, libe57.FloatNode) and node.precision() == libe57.E57_SINGLE
+            types[name] = np.dtype("f" if is_single else "d")
+    return types
+
+
+def _read_fields(e57: Any, index: int, types: dict[str, np.dtype]) -> Iterator[Columns]:
+    """A scan's fields, a chunk at a time."""
+    points = e57.data3d[index]["points"]
+    codes: dict[str, str] = {name: kind.char if kind.kind == "f" else "q" for name, kind in types.items()}
+    arrays, buffers = _buffers(e57.image_file, codes, points.childCount())
+    reader, held = points.reader(buffers), 0
     try:
         while rows := reader.read():
-            parts.append(
-                {name: np.array(narrowed(a[:rows]) if types[name] == "q" else a[:rows]) for name, a in arrays.items()}
-            )
+            held += rows
+            yield {name: array[:rows].astype(types[name]) for name, array in arrays.items()}
     finally:
         reader.close()
-    fields = join_blocks(parts)
-    check_count(points.childCount(), len(next(iter(fields.values()))))
-    return fields
+    check_count(points.childCount(), held)
 
 
-def _placed(fields: Columns, pose: np.ndarray) -> Columns:
-    """A scan's attributes in the file's frame, and its points under the empty name."""
-    points, state = stacked(fields, _CARTESIAN), fields.get("cartesianInvalidState")
+def _attributes(fields: Columns, pose: np.ndarray) -> Columns:
+    """A scan's attributes, with normals in the file's frame."""
+    kept = {name: column for name, column in fields.items() if not name.startswith(_POSITION)}
+    return turn_normals(with_usual_names(renamed(kept, (name.rpartition(":")[2] for name in kept))), pose)
+
+
+@np.errstate(all="ignore")
+def _placed(fields: Columns, pose: np.ndarray) -> np.ndarray:
+    """A scan's points in the file's frame."""
+    points, state = stacked(fields, _CARTESIAN), fields.get(_INVALID)
     if points is None:
         if (spherical := stacked(fields, _SPHERICAL)) is None:
             raise InputError("has a scan with no coordinates")
@@ -159,19 +193,13 @@ def _placed(fields: Columns, pose: np.ndarray) -> Columns:
         points[at_scanner] = np.nan
     if state is not None:
         points[state != 0] = np.nan
-    kept = {name: column for name, column in fields.items() if not name.startswith(("cartesian", "spherical"))}
-    attributes = with_usual_names(renamed(kept, (name.rpartition(":")[2] for name in kept)))
-    return turn_normals(attributes, pose) | {"": apply_transform(pose, points)}
+    return apply_transform(pose, points)
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def write(path: Path, stream: Stream) -> list[str]:
     lost: list[str] = []
-    attributes = scalars(numeric(cloud.attributes, lost))
-    if (colours := stacked(attributes, COLOUR)) is not None:
-        attributes = with_colour_bits(attributes, 16 if full_colour(colours) > 255 else 8, lost, cloud)
+    cloud = stream.extremes()
     poses = np.eye(4)[None] if cloud.scan_poses is None else cloud.scan_poses
-    scans = attributes.pop("scan", None) if len(poses) > 1 else None
-    poses = poses[:1] if scans is None else poses
     native = cloud.native_to("e57")
     details, had_images = native.data if native else ([{}] * len(poses), False)
     lost += ["images"] * had_images
@@ -186,12 +214,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         header |= {"coordinateMetadata": cloud.crs.wkt if cloud.crs else "", "data3D": [], "images2D": []}
         for name, value in header.items():
             file.root().set(name, _to_node(file, value))
-        for index, pose in enumerate(poses):
-            rows = slice(None) if scans is None else np.flatnonzero(scans == index)
-            if len(points := cloud.points[rows]):
-                _write_scan(
-                    file, points, {name: column[rows] for name, column in attributes.items()}, pose, details[index]
-                )
+        for index, parts in groupby(_by_scan(stream), key=itemgetter(0)):
+            _write_scan(file, (part for _, part in parts), cloud, poses[index], details[index], lost)
         file.close()
     except libe57.E57Exception as error:
         raise InputError(f"cannot be written: {str(error).splitlines()[0]}") from error
@@ -204,41 +228,69 @@ def _guid() -> str:
     return f"{{{uuid.uuid4()}}}"
 
 
-def _write_scan(file: Any, points: np.ndarray, attributes: Columns, pose: np.ndarray, details: dict[str, Any]) -> None:
-    local = apply_transform(rigid(pose[:3, :3].T, np.zeros(3)), points - pose[:3, 3])
-    invalid = ~np.isfinite(local).all(axis=1)
-    low, high = finite_bounds(local)
-    local[invalid] = 0
+def _has_scans(cloud: Cloud) -> bool:
+    return cloud.scan_poses is not None and len(cloud.scan_poses) > 1 and "scan" in cloud.attributes
+
+
+def _by_scan(stream: Stream) -> Iterator[tuple[int, Cloud]]:
+    """Each chunk's rows of each scan, after the scan's index."""
+    for chunk in stream.chunks():
+        scans = chunk.attributes["scan"] if _has_scans(chunk) else np.zeros(len(chunk), np.uint8)
+        for index in np.unique(scans):
+            rows = np.flatnonzero(scans == index)
+            for block in blocks(len(rows), streams.CHUNK_ROWS):
+                attributes = {name: column[rows[block]] for name, column in chunk.attributes.items()}
+                yield int(index), replace(chunk, points=chunk.points[rows[block]], attributes=attributes)
+
+
+def _fields(part: Cloud, whole: Cloud, pose: np.ndarray, lost: list[str]) -> Columns:
+    """Some rows of `whole` as E57 fields, in the frame of the scanner at `pose`."""
+    attributes = scalars(numeric(part.attributes, lost))
+    if _has_scans(part):
+        del attributes["scan"]
+    if (colours := whole.colours) is not None:
+        attributes = with_colour_bits(attributes, 16 if full_colour(colours) > 255 else 8, lost, whole)
     attributes = turn_normals(attributes, invert(pose))
     names = (_FIELDS.get(name) or "foldreg:" + re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII) for name in attributes)
-    fields = spread(_CARTESIAN, local) | renamed(attributes, names)
-    if invalid.any():
-        fields["cartesianInvalidState"] = invalid * np.uint8(2)
+    local = apply_transform(rigid(pose[:3, :3].T, np.zeros(3)), part.points - pose[:3, 3])
+    invalid = ~np.isfinite(local).all(axis=1)
+    local[invalid] = 0
+    return spread(_CARTESIAN, local) | renamed(attributes, names) | {_INVALID: invalid * np.uint8(2)}
 
+
+def _write_scan(
+    file: Any, parts: Iterator[Cloud], extremes: Cloud, pose: np.ndarray, details: dict[str, Any], lost: list[str]
+) -> None:
+    ranges = _fields(extremes, extremes, pose, lost)
     prototype = libe57.StructureNode(file)
-    for name, column in fields.items():
+    for name, column in ranges.items():
         prototype.set(name, _field_node(file, name, column))
-    scan = _to_node(file, _limits(fields) | details | {"guid": _guid()} | _placement(pose, low, high))
+    scan = _to_node(file, _limits(ranges) | details | {"guid": _guid(), "pose": _pose_entry(pose)})
     scan.set("points", libe57.CompressedVectorNode(file, prototype, libe57.VectorNode(file, True)))
     file.root()["data3D"].append(scan)
 
-    types = {name: "d" if column.dtype.kind == "f" else "q" for name, column in fields.items()}
-    arrays, buffers = _buffers(file, types, len(local))
-    writer = scan["points"].writer(buffers)
+    types = {name: "d" if column.dtype.kind == "f" else "q" for name, column in ranges.items()}
+    arrays, buffers = _buffers(file, types, streams.CHUNK_ROWS)
+    writer, corners = scan["points"].writer(buffers), []
     try:
-        for block in blocks(len(local), _BLOCK_POINTS):
-            rows = len(local[block])
+        for part in parts:
+            fields = _fields(part, extremes, pose, lost)
             for name, column in fields.items():
-                arrays[name][:rows] = column[block]
-            writer.write(rows)
+                arrays[name][: len(part)] = column
+            writer.write(len(part))
+            if (valid := fields[_INVALID] == 0).any():
+                corners += [[end(fields[name][valid]) for name in _CARTESIAN] for end in (np.min, np.max)]
     finally:
         writer.close()
+    ends = dict(zip(("Minimum", "Maximum"), finite_bounds(np.reshape(corners, (-1, 3))), strict=True))
+    bounds = {axis + end: float(values[i]) for i, axis in enumerate(AXES) for end, values in ends.items()}
+    scan.set("cartesianBounds", _to_node(file, bounds))
 
 
 def _field_node(file: Any, name: str, column: np.ndarray) -> Any:
     if column.dtype.kind == "f":
         return libe57.FloatNode(file, 0.0, libe57.E57_SINGLE if column.dtype == np.float32 else libe57.E57_DOUBLE)
-    high = np.iinfo(column.dtype).max if name.startswith("color") else max(1, int(column.max()))
+    high = np.iinfo(column.dtype).max if name.startswith("color") else max(1 + (name == _INVALID), int(column.max()))
     return libe57.IntegerNode(file, 0, min(0, int(column.min())), high)
 
 
@@ -254,13 +306,9 @@ def _limits(fields: Columns) -> dict[str, Any]:
     return limits
 
 
-def _placement(pose: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[str, Any]:
+def _pose_entry(pose: np.ndarray) -> dict[str, dict[str, float]]:
     x, y, z, w = Rotation.from_matrix(pose[:3, :3]).as_quat().tolist()
-    ends = {"Minimum": low.tolist(), "Maximum": high.tolist()}
     return {
-        "pose": {
-            "rotation": {"w": w, "x": x, "y": y, "z": z},
-            "translation": dict(zip(AXES, pose[:3, 3].tolist(), strict=True)),
-        },
-        "cartesianBounds": {axis + end: values[i] for i, axis in enumerate(AXES) for end, values in ends.items()},
+        "rotation": {"w": w, "x": x, "y": y, "z": z},
+        "translation": dict(zip(AXES, pose[:3, 3].tolist(), strict=True)),
     }

@@ -12,7 +12,7 @@ from foldreg.errors import InputError
 from foldreg.io.arrays import array_cloud, object_cloud, to_array
 from foldreg.io.atomic import atomic_write, check_writable
 from foldreg.io.columns import given_names
-from foldreg.io.damage import existing_file, named
+from foldreg.io.damage import check_memory, existing_file, named
 from foldreg.io.formats import format_of
 from foldreg.io.streams import Stream
 
@@ -37,6 +37,7 @@ def open_stream(path: str | os.PathLike[str], columns: str | Sequence[str] | Non
         form = format_of(path)
         if columns is not None and not form.takes_column_names:
             raise InputError("names its own columns; column names are for text and .npy tables")
+        check_memory(form.memory * file.stat().st_size)
         found = form.module().read(file) if columns is None else form.module().read(file, given_names(columns))
         stream = found if isinstance(found, Stream) else Stream.of(found)
         if not stream.count:

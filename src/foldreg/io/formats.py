@@ -23,6 +23,7 @@ class Format:
     takes_column_names: bool = False
     writable: bool = True
     writes_streams: bool = False  # Otherwise `write` takes a Cloud.
+    memory: int = 0  # About what reading takes, in file sizes, where the file is always read whole.
 
     def module(self) -> ModuleType:
         """Imported on first use, as some bring in large libraries."""
@@ -42,13 +43,15 @@ FORMATS = (
     Format("ply", (".ply",), holds_faces=True, writes_streams=True),
     Format("pcd", (".pcd",), writes_streams=True),
     Format("las", (".las", ".laz"), holds_crs=True, writes_streams=True),
-    Format("e57", (".e57",), holds_crs=True, holds_scan_poses=True),
-    Format("text", (".xyz", ".txt", ".asc", ".csv", ".tsv", ".pts"), takes_column_names=True, writes_streams=True),
-    Format("text", (".xyzn", ".xyzrgb"), takes_column_names=True, writable=False),
-    Format("obj", (".obj",), holds_faces=True),
-    Format("stl", (".stl",), holds_faces=True, needs_faces=True),
+    Format("e57", (".e57",), holds_crs=True, holds_scan_poses=True, writes_streams=True),
+    Format(
+        "text", (".xyz", ".txt", ".asc", ".csv", ".tsv", ".pts"), takes_column_names=True, writes_streams=True, memory=3
+    ),
+    Format("text", (".xyzn", ".xyzrgb"), takes_column_names=True, writable=False, memory=3),
+    Format("obj", (".obj",), holds_faces=True, memory=6),
+    Format("stl", (".stl",), holds_faces=True, needs_faces=True, memory=3),
     Format("kitti", (".bin",), writes_streams=True),
-    Format("npy", (".npy",), takes_column_names=True),
+    Format("npy", (".npy",), takes_column_names=True, memory=2),
     Format("npz", (".npz",), holds_faces=True),
 )
 

@@ -12,7 +12,7 @@ from foldreg.errors import InputError
 from foldreg.io import npy
 from foldreg.io.arrays import named_arrays_cloud
 from foldreg.io.attributes import unique_names
-from foldreg.io.damage import parsing
+from foldreg.io.damage import check_memory, parsing
 from foldreg.io.records import Columns
 
 _POINT_KEYS = ("points", "xyz", "positions", "vertices", "pcd")
@@ -22,6 +22,7 @@ _FACE_KEYS = ("faces", "triangles")
 def read(path: Path) -> Cloud:
     arrays = {}
     with parsing("zip data"), zipfile.ZipFile(path) as archive:
+        check_memory(2 * sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             with archive.open(member) as file:
                 arrays[member.filename.removesuffix(".npy")] = npy.load(file, member.file_size)

@@ -13,7 +13,7 @@ import numpy as np
 from foldreg.cloud import AXES, COLOUR, NORMAL, Cloud, Native
 from foldreg.errors import InputError
 from foldreg.io.attributes import numeric, scalars, spread, unique_names, with_colour_bits, with_usual_names
-from foldreg.io.damage import check_count, check_nothing_follows, cut_short, parsing
+from foldreg.io.damage import check_count, check_memory, check_nothing_follows, cut_short, parsing
 from foldreg.io.records import (
     Columns,
     axis_columns,
@@ -56,6 +56,7 @@ def read(path: Path) -> Cloud | Stream:
     body = memoryview(data)[end.end() :]
     match end[1].lower():
         case b"ascii":
+            check_memory(2 * len(data))
             return assemble(_read_text(path, len(lines) + 1, dtype, count))
         case b"binary":
             check_nothing_follows(body[view_records(body, dtype, count).nbytes :])
@@ -103,6 +104,7 @@ def _read_compressed(body: memoryview, dtype: np.dtype, count: int) -> Columns:
     if packed_size > len(body) - 8 or size > packed_size * _MOST_LZF_GROWTH:
         raise cut_short(count)
     check_count(count, size // dtype.itemsize)
+    check_memory(4 * size)
     with parsing("compressed data"):
         data = lzf.decompress(bytes(body[8 : 8 + packed_size]), size)
     if data is None or len(data) != count * dtype.itemsize:

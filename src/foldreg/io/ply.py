@@ -13,7 +13,7 @@ import numpy as np
 from foldreg.cloud import AXES, Cloud, Native
 from foldreg.errors import InputError
 from foldreg.io.attributes import fits, numeric, with_colour_bits, with_usual_names
-from foldreg.io.damage import check_nothing_follows
+from foldreg.io.damage import check_memory, check_nothing_follows
 from foldreg.io.meshes import Lists, polygons_of, triangulate
 from foldreg.io.ply_elements import Element, Property, Table, describe, read_element, write_element
 from foldreg.io.records import Columns, axis_columns, fits_float32, map_file, split_points
@@ -46,6 +46,9 @@ def read(path: Path) -> Cloud | Stream:
     if not end:
         raise InputError("is cut short: its header has no end_header line")
     is_text, elements, comments = _parse_header(data[: end.start()].decode("utf-8-sig", "surrogateescape").strip())
+    is_flat = all(prop.size_type is None for element in elements if element.count for prop in element.properties)
+    if is_text or not is_flat:
+        check_memory(3 * len(data))
 
     body = _numbers(data[end.end() :]) if is_text else memoryview(data)[end.end() :]
     tables, offsets = {}, {}

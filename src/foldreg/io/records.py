@@ -78,11 +78,6 @@ def write_records(file: BinaryIO, columns: Sequence[np.ndarray], dtype: np.dtype
         file.write(np.rec.fromarrays([column[block] for column in columns], dtype=dtype).tobytes())
 
 
-def join_blocks(parts: list[Columns]) -> Columns:
-    """Columns read a block at a time, end to end. Empties `parts` as it goes, to hold little twice."""
-    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-
-
 def finite_bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest finite value along each axis; zeros where there is none."""
     axes = points.T if np.isfinite(points).all() else (axis[np.isfinite(axis)] for axis in points.T)

@@ -66,8 +66,6 @@ class Stream:
 
     def extremes(self) -> Cloud:
         """A few rows that ask as much of a format as the whole cloud does, for a writer to choose its header by."""
-        if self.is_whole:
-            return self.head
         parts = [
             [_extreme_points(chunk.points), *map(_extreme_values, chunk.attributes.values())] for chunk in self.chunks()
         ]
@@ -75,7 +73,9 @@ class Stream:
 
     def _with_rows(self, arrays: list[np.ndarray]) -> Cloud:
         points, *columns = arrays
-        native = self.head.native and replace(self.head.native, rows=len(points))
+        native = self.head.native
+        if native:  # It stays as stale or as fresh as it was.
+            native = replace(native, rows=len(points) + native.rows - len(self.head))
         attributes = dict(zip(self.head.attributes, columns, strict=True))
         return replace(self.head, points=points, attributes=attributes, native=native)
 
