@@ -108,6 +108,7 @@ def test_a_file_that_shrinks_while_in_use_leaves_no_output(tmp_path, saved):
     io.write(tmp_path / "a.ply", points(2000))
     stream = io.open_stream(tmp_path / "a.ply")
     saved("a.ply", (tmp_path / "a.ply").read_bytes()[:-12])
-    with pytest.raises(InputError, match=r"a\.ply: is cut short.*only 1,999"):
+    with pytest.raises(InputError, match=r"a\.ply: is cut short.*only 1,999") as refusal:
         io.write(tmp_path / "b.xyz", stream)
+    assert "b.xyz" not in str(refusal.value)
     assert [file.name for file in tmp_path.iterdir()] == ["a.ply"]

@@ -15,11 +15,19 @@ def named(name: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{name}: {error}") from error.__cause__
+        if hasattr(error, "filename"):  # A damaged input that was found while writing is not the output's fault.
+            raise
+        raise _naming(name, error) from error.__cause__
     except MemoryError as error:
-        raise InputError(f"{name}: is too large for this machine's memory") from error
+        raise _naming(name, InputError("is too large for this machine's memory")) from error
     except OSError as error:
-        raise InputError(f"{name}: {(error.strerror or str(error)).lower()}") from error
+        raise _naming(name, InputError((error.strerror or str(error)).lower())) from error
+
+
+def _naming(name: str | os.PathLike[str], error: InputError) -> InputError:
+    error = type(error)(f"{name}: {error}")
+    vars(error)["filename"] = name
+    return error
 
 
 def existing_file(path: str | os.PathLike[str]) -> Path:
