@@ -75,9 +75,17 @@ def test_json_is_alone_on_stdout_and_files_are_written(answer):
 def test_options_and_column_names_reach_the_library(answer):
     np.savetxt("a.txt", POINTS[:, ::-1])
     register("a.txt b.las --columns z,y,x --voxel-size 0.1 --no-refine --seed 4 --threads 1 --source-scale 0.001")
-    register("a.txt a.txt --target-columns z,y,x")
-    (source, _, options), (plain, named, _) = answer.calls
-    assert options == {"voxel_size": 0.1, "refine": False, "seed": 4, "threads": 1, "source_scale": 0.001}
+    register("a.txt a.txt --target-columns z,y,x --device cuda")
+    (source, _, options), (plain, named, on_gpu) = answer.calls
+    assert on_gpu["device"] == "cuda"
+    assert options == {
+        "voxel_size": 0.1,
+        "refine": False,
+        "seed": 4,
+        "threads": 1,
+        "source_scale": 0.001,
+        "device": "cpu",
+    }
     assert_array_equal([source.points, plain.points[:, ::-1], named.points], [POINTS] * 3)
 
 
@@ -104,6 +112,7 @@ def test_the_answer_is_printed_even_if_the_output_fails(answer):
         ("a.ply b.las --matrix nowhere/m.txt", "the folder nowhere does not exist"),
         ("a.ply b.las --matrix ./a.ply --force", "is one of the clouds"),
         ("a.ply b.las --columns x,y,z", "a.ply: names its own columns"),
+        ("a.ply b.las --device gpu", "--device"),
         ("a.ply b.las --voxel-size fine", "--voxel-size"),
     ],
 )

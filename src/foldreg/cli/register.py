@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -31,6 +31,7 @@ def register(
     source_scale: Annotated[float, typer.Option(help="Multiply the source by this first: 0.001 for mm to m.")] = 1.0,
     seed: Annotated[int, typer.Option(help="Picks the direction of the voxel grids.")] = 0,
     threads: Annotated[int | None, typer.Option(help="How many threads to use.", show_default="all cores")] = None,
+    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where description and matching run.")] = "cpu",
     columns: Columns = None,
     source_columns: Annotated[str | None, typer.Option(metavar="NAMES", help="--columns for the source only.")] = None,
     target_columns: Annotated[str | None, typer.Option(metavar="NAMES", help="--columns for the target only.")] = None,
@@ -54,6 +55,7 @@ def register(
             seed=seed,
             threads=threads,
             source_scale=source_scale,
+            device=device,
         )
 
     aligned = result.verdict == "aligned"
