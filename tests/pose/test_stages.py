@@ -21,7 +21,7 @@ def attempt_and_truth(example):
 
 def test_a_cloud_matches_itself_cell_for_cell(attempt_and_truth):
     described = attempt_and_truth[0].moving.described
-    matches = match(described, described, 100)
+    matches, _ = match(described, described, 100)
     assert np.mean((matches.moving == matches.fixed).all(0)) > 0.6
     assert (np.diff(matches.weights) <= 0).all()
 

@@ -12,7 +12,7 @@ from foldreg.pose.evidence import Evidence, weigh
 from foldreg.pose.hypotheses import propose_poses
 from foldreg.pose.icp import settle
 from foldreg.pose.indexed import IndexedCloud, SearchCloud
-from foldreg.pose.matching import Matches, match
+from foldreg.pose.matching import Baselines, Matches, match
 from foldreg.threads import Mapper
 
 SAME_POSE = 3.0  # voxels, as a root mean square over the moving cloud
@@ -33,6 +33,7 @@ class Attempt:
     moving: IndexedCloud
     fixed: IndexedCloud
     matches: Matches
+    baselines: Baselines
     proposals: np.ndarray  # (H, 4, 4), distinct and not yet settled
     best_support: float
 
@@ -44,7 +45,7 @@ class Attempt:
         return distinct_poses(self.frame.poses_in(poses), self.moving.described.cells.points, SAME_POSE)
 
     def weigh(self, poses: np.ndarray) -> Evidence:
-        return weigh(self.frame.poses_in(poses), self.moving, self.fixed, self.matches, self.best_support)
+        return weigh(self.frame.poses_in(poses), self.moving, self.fixed, self.matches, self.baselines, self.best_support)
 
 
 def make_attempt(
@@ -57,7 +58,7 @@ def make_attempt(
 ) -> Attempt:
     """Describe and match two clouds. It is quicker where `moving` covers less than `fixed`."""
     first, second = mapper(lambda cloud: cloud.indexed(frame, device), (moving, fixed))
-    matches = match(first.described, second.described, effort.matches, mapper, device)
+    matches, baselines = match(first.described, second.described, effort.matches, mapper, device)
     poses, support = propose_poses(matches, effort.seeds)
     kept = distinct_poses(poses[: 3 * effort.poses], first.described.cells.points, SAME_POSE)[: effort.poses]
-    return Attempt(frame, first, second, matches, frame.poses_out(poses[kept]), float(support[0]))
+    return Attempt(frame, first, second, matches, baselines, frame.poses_out(poses[kept]), float(support[0]))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.descriptors.ppf_pyramid import SHARPNESS, DescribedCloud
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.proximity import look_up
 from foldreg.geometry.sight import UNSEEN, clearance
@@ -11,10 +12,10 @@ from foldreg.geometry.transforms import invert
 from foldreg.pose.hypotheses import fit_of_matches
 from foldreg.pose.icp import set_jacobian, turned
 from foldreg.pose.indexed import IndexedCloud
-from foldreg.pose.matching import Matches
+from foldreg.pose.matching import Baselines, Matches
 
 # What is counted over the cells of one cloud, as they lie against the other.
-_TALLIES = 17
+_TALLIES = 25
 (
     _NEAR,  # over the other surface, within a few voxels of it
     _TOUCHING,
@@ -33,6 +34,14 @@ _TALLIES = 17
     _FAR_IN_THE_WAY,
     _DISTINCT_TOUCHING,
     _HIDDEN,  # behind what the other sensor saw
+    _PLAINLY_IN_THE_WAY,  # in the way, weighted by being on a plain surface, which noise does not make
+    _IN_FRONT,  # hovering on the side that was seen
+    _LIKELIER,  # this and the next five weigh touching cells by their affinity's log-ratio to their baseline
+    _MUCH_LIKELIER,
+    _LESS_LIKELY,
+    _MUCH_LESS_LIKELY,
+    _RULED_OUT,
+    _CROSSING_UNLIKE,
 ) = range(_TALLIES)
 
 
@@ -50,11 +59,11 @@ class Evidence(NamedTuple):
 
 
 def weigh(
-    poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud, matches: Matches, best_support: float
+    poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud, matches: Matches, baselines: Baselines, best_support: float
 ) -> Evidence:
     """Check poses (H, 4, 4) that take `moving` into `fixed`. `best_support` is the most that any pose has."""
-    forward, moments = _tally(poses, moving, fixed)
-    backward, _ = _tally(invert(poses), fixed, moving)
+    forward, moments = _tally(poses, moving, fixed, baselines.moving)
+    backward, _ = _tally(invert(poses), fixed, moving, baselines.fixed)
     stiffness, centres, radii = _centred_stiffness(moments)
     fits = np.empty((len(poses), len(matches.weights)), np.float32)
     for pose, row in zip(poses, fits, strict=True):
@@ -69,9 +78,9 @@ def weigh(
         np.column_stack([radii, (fits * matches.weights).sum(1), fits[:, :500].sum(1), fits[:, :100].sum(1)]),
         np.tile(context, (len(poses), 1)),
     ]
-    both = forward + backward
+    both, stances = forward + backward, _stances(poses, moving.described, fixed.described)
     return Evidence(
-        np.log1p(np.maximum(np.hstack(columns), 0), dtype=np.float32),
+        np.hstack([np.log1p(np.maximum(np.hstack(columns), 0)), stances], dtype=np.float32),
         np.maximum(forward[:, _TOUCHING] / sizes[0], backward[:, _TOUCHING] / sizes[1]),
         np.sqrt(forward[:, _SQUARED_HEIGHT] / np.maximum(forward[:, _TOUCHING], 1)),
         both[:, _AGREEING],
@@ -82,12 +91,30 @@ def weigh(
     )
 
 
-def _tally(poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> tuple[np.ndarray, np.ndarray]:
+def _stances(poses: np.ndarray, moving: DescribedCloud, fixed: DescribedCloud) -> np.ndarray:
+    """How each pose stands the two scans and their sensors to each other. Each column spans a few units."""
+    rotations = poses[:, :3, :3]
+    ups, apart = rotations @ moving.up, rotations @ moving.sensor + poses[:, :3, 3] - fixed.sensor
+    gaze, other_gaze = (cloud.cells.points.mean(0) - cloud.sensor for cloud in (moving, fixed))
+    reach, other_reach = np.linalg.norm(gaze) + 1, np.linalg.norm(other_gaze) + 1
+    uprightness = np.linalg.norm(moving.up) * np.linalg.norm(fixed.up)
+    columns = [
+        np.full(len(poses), 3 * uprightness),
+        np.log(uprightness - ups @ fixed.up + 0.02),
+        np.log1p(np.abs(np.einsum("hi,hi->h", apart, ups + fixed.up))),
+        np.log1p(np.linalg.norm(apart, axis=1)),
+        2 * (rotations @ gaze) @ other_gaze / (reach * other_reach),
+        np.full(len(poses), np.log(reach * other_reach)),
+    ]
+    return np.column_stack(columns)
+
+
+def _tally(poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud, baselines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     own, other = moving.described, fixed.described
     tallies, moments = np.zeros((len(poses), _TALLIES)), np.zeros((len(poses), 7, 6))
     _count(
         poses,
-        *(own.cells.points, own.cells.normals, own.features, own.distinctness, own.sureness),
+        *(*own.cells, own.features, own.distinctness, own.sureness, baselines),
         *(other.fine.points, other.fine.normals, other.parents, other.features, other.distinctness, other.sureness),
         *fixed.proximity,
         *(fixed.sight.sensor, fixed.sight.ranges),
@@ -112,9 +139,11 @@ def _count(
     poses: np.ndarray,
     points: np.ndarray,
     normals: np.ndarray,
+    shapes: np.ndarray,
     features: np.ndarray,
     distinctness: np.ndarray,
     sureness: np.ndarray,
+    baselines: np.ndarray,
     other_points: np.ndarray,
     other_normals: np.ndarray,
     parents: np.ndarray,
@@ -144,6 +173,7 @@ def _count(
                     cell = parents[near]
                     tally[_NEAR] += 1
                     tally[_HOVERING] += height > 1.2
+                    tally[_IN_FRONT] += (dx * nx + dy * ny + dz * nz < -1.2) * other_sureness[cell]
                     tally[_CROSSING] += abs(cosine) < 0.5
                     tally[_BACK_TO_BACK] += (cosine < -0.5) * sureness[point] * other_sureness[cell]
                     if height < 1.2:
@@ -160,6 +190,13 @@ def _count(
                         tally[_DISTINCT_TOUCHING] += 4 * distinct
                         tally[_DISTINCT_SIMILAR] += 10 * distinct * above
                         tally[_DISTINCT_DISSIMILAR] += 10 * distinct * (above + 0.6 - similarity)
+                        ratio = SHARPNESS * similarity - baselines[point]
+                        tally[_LIKELIER] += ratio > 0
+                        tally[_MUCH_LIKELIER] += 0.5 * (ratio - 2 + abs(ratio - 2))
+                        tally[_LESS_LIKELY] += ratio < -2
+                        tally[_MUCH_LESS_LIKELY] += ratio < -5
+                        tally[_RULED_OUT] += ratio < -9
+                        tally[_CROSSING_UNLIKE] += ratio < -2 and abs(cosine) < 0.7
                         if height < 0.7 and abs(cosine) > 0.8:
                             tally[_AGREEING] += 1
                             tally[_TIGHT] += height < 0.25
@@ -182,3 +219,4 @@ def _count(
                 tally[_IN_THE_WAY] += ahead > 1.5
                 tally[_FAR_IN_THE_WAY] += ahead > 6
                 tally[_HIDDEN] += ahead < -4
+                tally[_PLAINLY_IN_THE_WAY] += ahead > 2.5 and shapes[point, 0] < 0.15 and shapes[point, 1] > 0.7

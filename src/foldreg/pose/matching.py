@@ -23,9 +23,16 @@ class Matches(NamedTuple):
     weights: np.ndarray  # (K,) float32, from 0 to 1
 
 
+class Baselines(NamedTuple):
+    """For each cell, the log of its mean affinity to the other cloud's cells: what it would score by chance."""
+
+    moving: np.ndarray
+    fixed: np.ndarray
+
+
 def match(
     moving: DescribedCloud, fixed: DescribedCloud, count: int, mapper: Mapper = map, device: Device = "cpu"
-) -> Matches:
+) -> tuple[Matches, Baselines]:
     """The `count` most trustworthy matches: those that both sides prefer by far, between distinct places."""
     queries = np.sort(np.argsort(-moving.distinctness, kind="stable")[:_MOST_QUERIES])
     # A tiny cloud is repeated until each query has enough to choose from.
@@ -38,12 +45,16 @@ def match(
     *by_row, column_sums = zip(*mapper(compare, shares), strict=True)
     affinities, columns, row_sums = map(np.concatenate, by_row)
     columns %= len(fixed.features)
-    mutual = (affinities / row_sums[:, None]) * (affinities / np.sum(column_sums, axis=0)[columns])
+    totals = np.sum(column_sums, axis=0)
+    mutual = (affinities / row_sums[:, None]) * (affinities / totals[columns])
     trust = (np.sqrt(mutual) * moving.distinctness[queries, None] * fixed.distinctness[columns]).ravel()
     kept = np.argsort(-trust, kind="stable")[:count]
-    return Matches(
-        _oriented(moving, queries[kept // CHOICES]), _oriented(fixed, columns.ravel()[kept]), np.sqrt(trust[kept])
-    )
+    sides = _oriented(moving, queries[kept // CHOICES]), _oriented(fixed, columns.ravel()[kept])
+    # Cells that were not asked about are the least distinct, so they get a baseline that few exceed.
+    by_chance = np.full(len(moving.features), row_sums.max())
+    by_chance[queries] = row_sums
+    baselines = Baselines(np.log(by_chance / len(features)), np.log(totals / len(queries)))
+    return Matches(*sides, np.sqrt(trust[kept])), baselines
 
 
 def _oriented(cloud: DescribedCloud, cells: np.ndarray) -> np.ndarray:

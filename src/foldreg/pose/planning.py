@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.attempt import Effort
 
 EFFORTS = (
-    Effort(cells=700, matches=700, seeds=200, poses=12),
-    Effort(cells=1300, matches=1800, seeds=900, poses=48),
-    Effort(cells=2100, matches=2400, seeds=1200, poses=48),
+    Effort(cells=700, matches=700, seeds=200, poses=10),
+    Effort(cells=700, matches=1600, seeds=1000, poses=64),
+    Effort(cells=1000, matches=2000, seeds=1200, poses=64),
+    Effort(cells=1400, matches=2400, seeds=1200, poses=48),
 )
 MOST_CELLS = 50_000
 FEWEST_CELLS = 8
@@ -27,14 +29,14 @@ _STEP = 1.25
 def plan_attempts(
     moving: CleanCloud, fixed: CleanCloud, seed: int, voxel_size: float | None = None, near: float | None = None
 ) -> Iterator[tuple[VoxelFrame, Effort]]:
-    """A frame for each effort in turn.
+    """A frame for each effort in turn. Efforts with equal cells share a frame, and so a description.
 
     With a given `voxel_size`, only the grid's direction changes. Sizes are otherwise chosen for the pair, and rounded
     to whole steps from `near` if it is given, so that a cloud meets the same few sizes in all its pairs.
     """
     rng = np.random.default_rng(seed)
-    for effort in EFFORTS:
-        size = voxel_size or choose_voxel_size(moving.coverage, fixed.coverage, effort.cells)
+    for cells, efforts in groupby(EFFORTS, key=lambda effort: effort.cells):
+        size = voxel_size or choose_voxel_size(moving.coverage, fixed.coverage, cells)
         frame = VoxelFrame.random(float(size), rng)
         if voxel_size:
             for cloud in (moving, fixed):
@@ -45,7 +47,7 @@ def plan_attempts(
             if fixed.coverage.area > (2 * size) ** 2 * MOST_CELLS / 10:  # foliage holds more than its area
                 while (excess := _count_cells(fixed, frame) / MOST_CELLS) > 1:
                     frame = replace(frame, voxel_size=frame.voxel_size * 1.05 * excess**0.5)
-        yield frame, effort
+        yield from ((frame, effort) for effort in efforts)
 
 
 def usual_voxel_size(cloud: CleanCloud) -> float:

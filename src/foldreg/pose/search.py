@@ -37,6 +37,7 @@ def search(
     """Work through `plan` until one pose is nearly certain. Every attempt so far has a vote on each finalist."""
     attempts: list[Attempt] = []
     for frame, effort in plan:
+        attempts = [attempt for attempt in attempts if attempt.frame is not frame]  # one vote for each description
         attempts.append(make_attempt(moving, fixed, frame, effort, mapper, device))
         latest = _ranked(*_settled(attempts[-1], attempts[-1].proposals, mapper), attempts[-1], [])
         if len(attempts) == 1:

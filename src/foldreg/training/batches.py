@@ -18,10 +18,10 @@ from foldreg.training.pairs import ScanPair, scan_pairs, select
 from foldreg.training.scenes import Scan
 
 SAME_PLACE = 1.7  # voxels; level-1 points of two scans of one surface lie up to about this far apart
-_CELLS = (500, 2200)
-_MOST_CELLS = 3200
+_CELLS = (450, 1500)
+_MOST_CELLS = 2400
 _ANCHORS = 192
-_PAIRS_PER_SCENE = 40
+_PAIRS_PER_SCENE = 18
 _FARTHEST_SENSOR = 4  # cloud radii; from farther off a view looks the same
 
 
@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     anchors: Tensor  # (C, A) columns of `rows` whose points the other cloud of the pair also saw
     facing: Tensor  # (N1,) cosine between each normal and the side from which it was seen
     to_sensor: Tensor  # (N3, 3) zero where a cloud has no single sensor
+    up: Tensor  # (N3, 3) zero for an object, which may lie any way up
 
 
 class _View(NamedTuple):
@@ -41,6 +42,7 @@ class _View(NamedTuple):
     places: np.ndarray
     facing: np.ndarray
     to_sensor: np.ndarray
+    up: np.ndarray
 
 
 @dataclass
@@ -70,7 +72,7 @@ def _example(pair: ScanPair, rng: np.random.Generator) -> list[tuple[_View, np.n
         if affordable < 1:  # of a large map, only the part around the other scan
             distances = np.linalg.norm(scan.points - other_centre, axis=1)
             scan = select(scan, distances <= np.quantile(distances, affordable))
-        views.append(_view(scan, centres[0], voxel_size, rng))
+        views.append(_view(scan, centres[0], voxel_size, pair.kind != "object", rng))
     example = []
     for view, other in (views, views[::-1]):
         closest = other.places[nearest(build_tree(other.places), view.places, 1)[:, 0]]
@@ -81,7 +83,7 @@ def _example(pair: ScanPair, rng: np.random.Generator) -> list[tuple[_View, np.n
     return example
 
 
-def _view(scan: Scan, origin: np.ndarray, voxel_size: float, rng: np.random.Generator) -> _View:
+def _view(scan: Scan, origin: np.ndarray, voxel_size: float, upright: bool, rng: np.random.Generator) -> _View:
     motion = random_motion(rng, reach=8)
     points = apply_transform(motion, (scan.points - origin) / voxel_size)
     pyramid = build_pyramid(points)
@@ -98,6 +100,7 @@ def _view(scan: Scan, origin: np.ndarray, voxel_size: float, rng: np.random.Gene
         apply_transform(invert(motion), described.points),
         np.einsum("ni,ij,nj->n", described.normals, motion[:3, :3], seen_from),
         to_sensor,
+        np.tile(upright * motion[:3, 2], (len(coarsest), 1)),
     )
 
 
@@ -123,4 +126,5 @@ def _joined(clouds: list[tuple[_View, np.ndarray]]) -> Batch:
         torch.from_numpy(np.stack([anchors for _, anchors in clouds])),
         torch.from_numpy(np.concatenate([view.facing for view in views], dtype=np.float32)),
         torch.from_numpy(np.concatenate([view.to_sensor for view in views], dtype=np.float32)),
+        torch.from_numpy(np.concatenate([view.up for view in views], dtype=np.float32)),
     )

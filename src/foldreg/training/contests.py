@@ -47,7 +47,7 @@ def hold_contests(weights: Path, seed: tuple[int, ...], count: int) -> list[Cont
 def _contest(first: np.ndarray, second: np.ndarray, related: bool, weights: Path, rng: np.random.Generator) -> Contest:
     moving, fixed = sorted((clean(points, "scan") for points in (first, second)), key=lambda cloud: cloud.coverage.area)
     turn = random_motion(rng)
-    effort = EFFORTS[rng.choice(len(EFFORTS), p=(0.4, 0.4, 0.2))]
+    effort = EFFORTS[rng.choice(len(EFFORTS), p=(0.25, 0.4, 0.25, 0.1))]
     frame = VoxelFrame.random(choose_voxel_size(moving.coverage, fixed.coverage, effort.cells), rng)
     points = np.einsum("ij,nj->ni", turn[:3, :3], moving.points, order="C")
     clouds = (SearchCloud(cloud, weights) for cloud in (replace(moving, points=points), fixed))

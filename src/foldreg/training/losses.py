@@ -1,4 +1,4 @@
-"""What the network is asked to do: match places between two scans, and tell from where each was seen."""
+"""What the network is asked to do: match places between two scans, and tell how each stood and was seen."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,8 @@ from foldreg.training.batches import SAME_PLACE, Batch
 from foldreg.training.network import Outputs
 
 _OTHER_PLACE = 3.0  # voxels; a match between `SAME_PLACE` and this is neither rewarded nor punished
-_WEIGHTS = {"matching": 1.0, "distinctness": 0.3, "facing": 1.0, "sensor": 0.5}
+_LEFT_OUT = -50.0  # far under any score; much lower would send exp down its slow path
+_WEIGHTS = {"matching": 1.0, "distinctness": 0.3, "facing": 1.0, "sensor": 0.5, "up": 0.7}
 
 
 def training_loss(outputs: Outputs, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
@@ -21,6 +22,7 @@ def training_loss(outputs: Outputs, batch: Batch) -> tuple[Tensor, dict[str, Ten
     distances = batch.to_sensor.norm(dim=1)
     misses = (outputs.to_sensor - batch.to_sensor).norm(dim=1) / (distances + 16)
     figures["sensor"] = (misses * (distances > 0)).mean()
+    figures["up"] = (outputs.up - batch.up).square().sum(1).mean()
     loss = torch.stack([weight * figures[name] for name, weight in _WEIGHTS.items()]).sum()
     return loss, {name: figure.detach() for name, figure in figures.items()}
 
@@ -32,9 +34,9 @@ def _matching_figures(outputs: Outputs, batch: Batch) -> dict[str, Tensor]:
     anchor_places = batch.places.take_along_dim(batch.anchors[..., None], 1)
     distances = (anchor_places[:, :, None] - batch.places[partners][:, None]).norm(dim=3)
     candidates = outputs.descriptors.index_select(0, batch.rows[partners].flatten()).unflatten(0, batch.rows.shape)
-    scores = (SHARPNESS * outputs.descriptors[anchor_rows] @ candidates.mT).masked_fill(distances > 1e5, -1e4)
-    same = scores.masked_fill(distances > SAME_PLACE, -1e4).logsumexp(2)
-    other = scores.masked_fill(distances < _OTHER_PLACE, -1e4).logsumexp(2)
+    scores = (SHARPNESS * outputs.descriptors[anchor_rows] @ candidates.mT).masked_fill(distances > 1e5, _LEFT_OUT)
+    same = scores.masked_fill(distances > SAME_PLACE, _LEFT_OUT).logsumexp(2)
+    other = scores.masked_fill(distances < _OTHER_PLACE, _LEFT_OUT).logsumexp(2)
     right = (distances.gather(2, scores.argmax(2, keepdim=True))[..., 0] < _OTHER_PLACE).float()
     return {
         "matching": functional.softplus(other - same).mean(),

@@ -36,6 +36,7 @@ class Outputs(NamedTuple):
     distinctness: Tensor  # (N1,) log-odds that the point's best match in an overlapping scan is right
     facing: Tensor  # (N1,) log-odds that the point's normal is on the side from which it was seen
     to_sensor: Tensor  # (N3, 3) from each coarsest point to the sensor, in voxels
+    up: Tensor  # (N3, 3) the direction against gravity, shorter where the scene does not show it
 
 
 def _gather(values: Tensor, neighbours: Tensor) -> Tensor:
@@ -193,6 +194,7 @@ class PyramidNetwork(nn.Module):
         self.facing = Pointer(fine)
         self.sensor_blocks = nn.ModuleList(Block(coarse, coarse, 16, 64) for _ in range(2))
         self.sensor = Pointer(coarse)
+        self.up = Pointer(coarse)
 
     def forward(self, inputs: dict[str, Tensor]) -> Outputs:
         def links(name: str) -> Links:
@@ -211,4 +213,5 @@ class PyramidNetwork(nn.Module):
 
         descriptors, distinctness = self.head(first.scalars).split([DESCRIPTOR_SIZE, 1], 1)
         facing = 4 * (self.facing(first) * inputs["normals_1"]).sum(1)
-        return Outputs(functional.normalize(descriptors, dim=1), distinctness[:, 0], facing, 32 * self.sensor(third))
+        descriptors = functional.normalize(descriptors, dim=1)
+        return Outputs(descriptors, distinctness[:, 0], facing, 32 * self.sensor(third), self.up(third))
