@@ -8,7 +8,7 @@ import numpy as np
 
 from foldreg.cloud import AXES, Cloud
 from foldreg.io.damage import check_memory, cut_short, named
-from foldreg.io.records import Columns, columns_of, finite_bounds
+from foldreg.io.records import Columns, blocks, columns_of, finite_bounds
 
 CHUNK_ROWS = 250_000  # A multiple of the 50,000 points that LAZ compresses together.
 
@@ -67,7 +67,12 @@ class Stream:
     def extremes(self) -> Cloud:
         """A few rows that ask as much of a format as the whole cloud does, for a writer to choose its header by."""
         parts = [
-            [_extreme_points(chunk.points), *map(_extreme_values, chunk.attributes.values())] for chunk in self.chunks()
+            [
+                _extreme_points(chunk.points[block]),
+                *(_extreme_values(column[block]) for column in chunk.attributes.values()),
+            ]
+            for chunk in self.chunks()
+            for block in blocks(len(chunk), CHUNK_ROWS)  # A cloud in memory is one chunk of any size.
         ]
         return self._with_rows([np.concatenate(column) for column in zip(*parts, strict=True)])
 
