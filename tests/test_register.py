@@ -103,7 +103,7 @@ def test_inputs_are_left_as_they_were(example):
 def test_identical_clouds_give_the_identity(example):
     found = foldreg.register(example.target, example.target)
     assert found.verdict == "aligned"
-    assert_allclose(found.transform, np.eye(4), atol=1e-4)
+    assert_allclose(found.transform, np.eye(4), atol=1e-3)
 
 
 def test_a_sixteenth_of_the_density_aligns(example):

@@ -8,8 +8,6 @@ from foldreg.io import as_stream, surface_points
 
 def load_clean(source: Any, name: str) -> CleanCloud:
     """Load and clean a path, Cloud or (N, 3) array; a large file in chunks. `name` is for a cloud that has none."""
-    if isinstance(source, CleanCloud):
-        return source
     stream = as_stream(source, name)
     if stream.is_whole:
         return clean(surface_points(stream.head), stream.head.name)

@@ -1,5 +1,7 @@
 """The `foldreg` command. This package holds the only code that prints or exits."""
 
+import atexit
+import gc
 from typing import Annotated, Any
 
 import typer
@@ -50,4 +52,7 @@ def _options(
 
 def main() -> None:
     """Run the command line."""
+    # Numba loads so many objects that collecting them at the usual rate, and at exit, takes a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="foldreg")

@@ -11,7 +11,7 @@ from foldreg.geometry.scale import Coverage, measure_coverage
 from foldreg.geometry.thinning import distinct
 
 FEWEST_POINTS = 30
-MOST_SAMPLED = 1_000_000  # more would fill no further voxels
+MOST_SAMPLED = 500_000  # more would fill no further voxels
 _STRAY_DISTANCE = 3.0  # times the radius that holds the bulk of the cloud
 _BULK = 0.95
 _LINE_WIDTH = 1e-4  # of its length

@@ -45,7 +45,9 @@ class Attempt:
         return distinct_poses(self.frame.poses_in(poses), self.moving.described.cells.points, SAME_POSE)
 
     def weigh(self, poses: np.ndarray) -> Evidence:
-        return weigh(self.frame.poses_in(poses), self.moving, self.fixed, self.matches, self.baselines, self.best_support)
+        return weigh(
+            self.frame.poses_in(poses), self.moving, self.fixed, self.matches, self.baselines, self.best_support
+        )
 
 
 def make_attempt(

@@ -54,12 +54,18 @@ class Evidence(NamedTuple):
     agreeing: np.ndarray  # (H,) cells of both clouds
     conflicting: np.ndarray  # (H,) cells of both clouds that hover over the other's surface or cross it
     stiffness: np.ndarray  # (H, 6, 6) the mean resistance of agreeing cells to turns about `centres`, and to shifts
+    roughness: np.ndarray  # (H,) the mean squared thickness of agreeing cells' surroundings, over their length
     centres: np.ndarray  # (H, 3) of the agreeing cells
     radii: np.ndarray  # (H,) their spread; a unit turn in `stiffness` moves a point this far out by one voxel
 
 
 def weigh(
-    poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud, matches: Matches, baselines: Baselines, best_support: float
+    poses: np.ndarray,
+    moving: IndexedCloud,
+    fixed: IndexedCloud,
+    matches: Matches,
+    baselines: Baselines,
+    best_support: float,
 ) -> Evidence:
     """Check poses (H, 4, 4) that take `moving` into `fixed`. `best_support` is the most that any pose has."""
     forward, moments = _tally(poses, moving, fixed, baselines.moving)
@@ -86,6 +92,7 @@ def weigh(
         both[:, _AGREEING],
         both[:, _HOVERING] + both[:, _CROSSING],
         stiffness,
+        moments[:, 6, 5] / np.maximum(moments[:, 6, 4], 1),
         centres,
         radii,
     )
@@ -109,7 +116,9 @@ def _stances(poses: np.ndarray, moving: DescribedCloud, fixed: DescribedCloud) -
     return np.column_stack(columns)
 
 
-def _tally(poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud, baselines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tally(
+    poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud, baselines: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     own, other = moving.described, fixed.described
     tallies, moments = np.zeros((len(poses), _TALLIES)), np.zeros((len(poses), 7, 6))
     _count(
@@ -213,6 +222,7 @@ def _count(
                             moment[6, 2] += z
                             moment[6, 3] += x * x + y * y + z * z
                             moment[6, 4] += 1
+                            moment[6, 5] += shapes[point, 0] ** 2
                         continue
             ahead = clearance(ranges, x - sensor[0], y - sensor[1], z - sensor[2])
             if ahead < UNSEEN:

@@ -9,18 +9,22 @@ from foldreg.pose.indexed import IndexedCloud
 
 Real = float | np.float32
 
-_SCALES = np.array([2.0, 1.5, 1.0, 0.7, 0.5, 0.5])  # voxels; at each step, gaps well past this hardly count
+_SCALES = np.array([2.5, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5, 0.5])  # voxels; at each step, gaps well past this hardly count
 _MOST_POINTS = 2000
-_DAMPING = 0.5  # as stiff as half a point, which holds the motions that the surfaces leave free
+_DAMPING = 0.1  # as stiff as a tenth of a point, which holds the motions that the surfaces leave free
 
 
 def settle(poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> np.ndarray:
     """The poses (H, 4, 4), each moved to where the two surfaces touch best."""
-    cells, surface = moving.described.cells, fixed.described.fine
-    stride = -(-len(cells.points) // _MOST_POINTS)
+    own, other = moving.described, fixed.described
     settled = poses.copy()
-    scratch = (np.empty((7, 7)), np.empty(7), np.empty((2, 4, 4)))
-    _settle(settled, cells.points, cells.normals, stride, surface.points, surface.normals, *fixed.proximity, *scratch)
+    _settle(
+        settled,
+        *(own.cells.points, own.cells.normals, own.sureness, -(-len(own.features) // _MOST_POINTS)),
+        *(other.fine.points, other.fine.normals, other.sureness[other.parents]),
+        *fixed.proximity,
+        *(np.empty((7, 7)), np.empty(7), np.empty((2, 4, 4))),
+    )
     return settled
 
 
@@ -46,9 +50,11 @@ def _settle(
     poses: np.ndarray,
     points: np.ndarray,
     normals: np.ndarray,
+    sureness: np.ndarray,
     stride: int,
     fixed_points: np.ndarray,
     fixed_normals: np.ndarray,
+    fixed_sureness: np.ndarray,
     slots: np.ndarray,
     cells: np.ndarray,
     system: np.ndarray,
@@ -71,8 +77,15 @@ def _settle(
                 nx, ny, nz = fixed_normals[near, 0], fixed_normals[near, 1], fixed_normals[near, 2]
                 mx, my, mz = turned(pose, normals, point, 0.0)
                 dx, dy, dz = fixed_points[near, 0] - x, fixed_points[near, 1] - y, fixed_points[near, 2] - z
-                if abs(nx * mx + ny * my + nz * mz) < 0.8 or dx * dx + dy * dy + dz * dz > 2 + 3 * scale * scale:
+                cosine, height = nx * mx + ny * my + nz * mz, dx * nx + dy * ny + dz * nz
+                squared = dx * dx + dy * dy + dz * dz
+                past_the_edge = squared - height * height > 1 + 0.5 * scale * scale
+                far_side = cosine < 0 and sureness[point] * fixed_sureness[near] > 0.3  # of something thin
+                if abs(cosine) < 0.75 or squared > 2 + 3 * scale * scale or past_the_edge or far_side:
                     continue
+                # Along the mean of the two normals, a curved surface leaves no gap between nearby points.
+                sign, length = (1 if cosine > 0 else -1), np.sqrt(2 + 2 * abs(cosine))
+                nx, ny, nz = (nx + sign * mx) / length, (ny + sign * my) / length, (nz + sign * mz) / length
                 set_jacobian(row, x - cx, y - cy, z - cz, nx, ny, nz)
                 row[6] = dx * nx + dy * ny + dz * nz
                 weight = 1 / (1 + row[6] * row[6] / (scale * scale))

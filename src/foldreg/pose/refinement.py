@@ -30,7 +30,7 @@ def refine_pose(pose: np.ndarray, moving: np.ndarray, fixed: np.ndarray, attempt
         target,
         source,
         tree,
-        max_correspondence_distance=max(2 * spacing, 1.0),
+        max_correspondence_distance=max(1.4 * spacing, 0.55),  # any farther, and it pairs the two sides of thin things
         num_threads=1,
         translation_epsilon=0.01,
         rotation_epsilon=5e-4,

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from foldreg.pose.evidence import Evidence
 from foldreg.pose.search import Finding
 
 Verdict = Literal["aligned", "ambiguous", "failed"]
@@ -11,6 +12,7 @@ Verdict = Literal["aligned", "ambiguous", "failed"]
 _TRUSTED = 0.8
 _LEAST_STIFFNESS = 0.002  # as if one agreeing point in 500 resisted the motion head-on
 _AMPLE_OVERLAP = 0.5
+_SNUG_FIT = 0.8  # of the agreeing cells
 _RIVAL_CHANCE = 0.1  # of the likeliest pose's
 _RIVAL_FIT = 0.93  # of the likeliest pose's
 
@@ -31,18 +33,18 @@ def judge(finding: Finding) -> Judgement:
     twins[0] = True
     confidence = float(chances[twins].sum() / twins.sum())
     rivals = np.flatnonzero(twins | (chances >= _RIVAL_CHANCE * chances[0]))[1:]
-    plausible = chances.sum() >= _TRUSTED
 
-    if plausible or (evidence.overlap[0] >= _AMPLE_OVERLAP and fits[0] > 0.8 * evidence.agreeing[0]):
-        if freedom := _free_motions(evidence.stiffness[0]):
-            return Judgement(
-                "ambiguous", f"The shared surface leaves the source free to {freedom}.", min(confidence, 0.5), rivals
-            )
-        if len(rivals) and confidence < _TRUSTED:
+    # A pose that slides freely has no chance of being the one, yet it shows that the scans have a shape in common.
+    snug = (evidence.overlap >= _AMPLE_OVERLAP) & (fits > _SNUG_FIT * evidence.agreeing)
+    snug[0] |= chances.sum() >= _TRUSTED
+    if snug.any():
+        if freedom := _free_motions(evidence, int(snug.argmax())):
+            reason = f"The shared surface leaves the source free to {freedom}."
+            return Judgement("ambiguous", reason, min(confidence, 0.5), rivals)
+        if snug[0] and len(rivals) and confidence < _TRUSTED:
             others = "One other pose fits" if len(rivals) == 1 else f"{len(rivals)} other poses fit"
-            return Judgement(
-                "ambiguous", f"{others} about as well: the shape is symmetric or repeats.", confidence, rivals
-            )
+            reason = f"{others} about as well: the shape is symmetric or repeats."
+            return Judgement("ambiguous", reason, confidence, rivals)
     if confidence >= _TRUSTED:
         return Judgement("aligned", "", confidence, rivals[:0])
     return Judgement(
@@ -50,10 +52,13 @@ def judge(finding: Finding) -> Judgement:
     )
 
 
-def _free_motions(stiffness: np.ndarray) -> str:
+def _free_motions(evidence: Evidence, pose: int) -> str:
     """In words, the motions that meet next to no resistance. Empty if there are none."""
-    free = int(np.count_nonzero(np.linalg.eigvalsh(stiffness) < _LEAST_STIFFNESS))
-    slides = int(np.count_nonzero(np.linalg.eigvalsh(stiffness[3:, 3:]) < _LEAST_STIFFNESS))
+    stiffness, roughness = evidence.stiffness[pose], evidence.roughness[pose]
+    # Two copies of one scan share their noise too, and it resists a little in every direction.
+    least = _LEAST_STIFFNESS + evidence.overlap[pose] ** 4 * roughness * (0.1 + 0.4 * roughness)
+    free = int(np.count_nonzero(np.linalg.eigvalsh(stiffness) < least))
+    slides = int(np.count_nonzero(np.linalg.eigvalsh(stiffness[3:, 3:]) < least))
     motions = [
         f"slide in {slides} direction{'s' * (slides > 1)}" * (slides > 0),
         f"turn about {free - slides} {'axes' if free - slides > 1 else 'axis'}" * (free > slides),

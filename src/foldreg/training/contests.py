@@ -14,9 +14,11 @@ from foldreg.pose.attempt import make_attempt
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import EFFORTS
 from foldreg.training.pairs import ScanPair, scan_pairs
+from foldreg.training.scenes.chance import log_uniform
 
 _PAIRS_PER_SCENE = 8
 _UNRELATED_SHARE = 0.2
+_SHAPELESS_SHARE = 0.025
 _TOLERANCE = 0.05  # of the square root of the moving cloud's area: about 20 cm for a view of a room
 
 
@@ -38,10 +40,21 @@ def hold_contests(weights: Path, seed: tuple[int, ...], count: int) -> list[Cont
         related = other.scene == pair.scene or rng.random() > _UNRELATED_SHARE
         if related and rng.random() < pair.overlap - 0.3:  # easy pairs teach little
             continue
-        contests.append(_contest(pair.source.points, (pair if related else other).target.points, related, weights, rng))
+        first, second = pair.source.points, (pair if related else other).target.points
+        if rng.random() < _SHAPELESS_SHARE:
+            (first, second), related = _shapeless(rng), False
+        contests.append(_contest(first, second, related, weights, rng))
         if len(contests) == count:
             break
     return contests
+
+
+def _shapeless(rng: np.random.Generator) -> np.ndarray:
+    """Two draws (2, N, 3) of points that fill a volume. They are alike everywhere, and no pose is right."""
+    shape = (2, int(log_uniform(rng, 60, 30_000)), 3)
+    return (rng.random(shape) if rng.random() < 0.6 else rng.normal(size=shape)) * rng.uniform(
+        0.5, 1, 3
+    ) ** rng.integers(3)
 
 
 def _contest(first: np.ndarray, second: np.ndarray, related: bool, weights: Path, rng: np.random.Generator) -> Contest:
