@@ -53,7 +53,8 @@ def _save(path: Path, model: bytes) -> None:
 
 
 def _round(weights: Path, seed: int, number: int, count: int) -> list[Contest]:
-    digest = hashlib.sha256(weights.read_bytes()).hexdigest()[:12]
+    # The shipped ranker changes whenever the evidence does, so another release does not reuse these contests.
+    digest = hashlib.sha256(weights.read_bytes() + ranking.WEIGHTS.read_bytes()).hexdigest()[:12]
     path = weights.parent / "contests" / f"{digest}-{seed}-{number}-{count}.npz"
     if not path.exists():
         contests = hold_contests(weights, (seed, number, 0, 1), count)  # a stream that no training batch came from
