@@ -139,6 +139,7 @@ def test_other_units_fail_with_a_hint_that_works(example):
         ({"source_scale": float("nan")}, "source_scale"),
         ({"threads": 0}, "threads"),
         ({"seed": 1.5}, "seed"),
+        ({"descriptor": "sift"}, "descriptor"),
         ({"device": "tpu"}, "device"),
     ],
 )

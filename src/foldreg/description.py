@@ -15,6 +15,8 @@ from foldreg.models import Device, check_device
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import check_voxel_size, usual_voxel_size
 
+DESCRIPTORS = ("ppf-pyramid",)
+
 
 @dataclass(frozen=True, eq=False)
 class Description:
@@ -31,11 +33,17 @@ class Description:
 
 
 def describe(
-    cloud: Any, *, keypoints: Any = None, voxel_size: float | None = None, device: Device = "cpu"
+    cloud: Any,
+    *,
+    descriptor: str = DESCRIPTORS[0],
+    keypoints: Any = None,
+    voxel_size: float | None = None,
+    device: Device = "cpu",
 ) -> Description:
     """Describe a path, Cloud or (N, 3) array.
 
     Args:
+        descriptor: the network that describes it.
         keypoints: (K, 3) places on the scan to describe. By default they are spread evenly, two voxels apart.
         voxel_size: in the scan's units. By default it is chosen from the scan, so to compare two scans, pass the
             first one's when describing the second.
@@ -44,7 +52,7 @@ def describe(
     Raises:
         InputError: the scan cannot be read or is degenerate, or an argument is out of range.
     """
-    check_device(device)
+    check_network(descriptor, device)
     if voxel_size is not None:
         check_positive("voxel_size", voxel_size)
     scan = search_cloud(cloud, "cloud")
@@ -60,6 +68,12 @@ def describe(
     if not (np.abs(in_voxels) < 1e6).all():
         raise InputError("keypoints: some are not finite, or lie nowhere near the scan")
     return Description(places.copy(), features_at(described, in_voxels), frame.voxel_size, scan)
+
+
+def check_network(descriptor: str, device: str) -> None:
+    if descriptor not in DESCRIPTORS:
+        raise InputError(f"descriptor {descriptor!r}: unknown; choose from {', '.join(DESCRIPTORS)}")
+    check_device(device)
 
 
 def search_cloud(given: Any, name: str, scale: float = 1.0) -> SearchCloud:

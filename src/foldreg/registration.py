@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from foldreg.arguments import check_positive, check_whole
-from foldreg.description import Description, search_cloud
+from foldreg.description import DESCRIPTORS, Description, check_network, search_cloud
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.transforms import invert, rigid
-from foldreg.models import Device, check_device
+from foldreg.models import Device
 from foldreg.pose.information import information_matrix
 from foldreg.pose.planning import MOST_AREA_RATIO, plan_attempts
 from foldreg.pose.refinement import refine_pose
@@ -26,6 +26,7 @@ def register(
     *,
     voxel_size: float | None = None,
     refine: bool = True,
+    descriptor: str = DESCRIPTORS[0],
     seed: int = 0,
     threads: int | None = None,
     source_scale: float = 1.0,
@@ -37,6 +38,7 @@ def register(
         source, target: paths, Clouds, Descriptions or (N, 3) arrays, in one unit and any pose.
         voxel_size: the spacing at which to compare them, in the target's units. By default it is chosen from the data.
         refine: whether to finish with GICP. Without it the pose is good to about half a voxel.
+        descriptor: the network that describes them.
         seed: picks the direction of the voxel grids. The same seed gives the same pose.
         threads: the most threads to use. The result does not depend on it.
         source_scale: takes the source's units into the target's, such as 0.001 for millimetres into metres. It is
@@ -46,7 +48,8 @@ def register(
     Raises:
         InputError: a file cannot be read, a cloud has too few or collinear points, or an option is out of range.
     """
-    _check_options(voxel_size, seed, threads, source_scale, device)
+    _check_options(voxel_size, seed, threads, source_scale)
+    check_network(descriptor, device)
     started = time.perf_counter()
     described_at = next((given.voxel_size for given in (target, source) if isinstance(given, Description)), None)
     with thread_mapper(threads or usable_cores()) as mapper:
@@ -59,10 +62,10 @@ def register(
             return _out_of_proportion(source, target, source_scale, started)
         plan = plan_attempts(moving, fixed, seed, voxel_size, near=described_at)
         finding = search(smaller, larger, plan, mapper, device)
+        judgement, attempt, pose = judge(finding), finding.attempt, finding.poses[0]
+        if refine:
+            pose = refine_pose(pose, moving.points, fixed.points, attempt, mapper)
 
-    judgement, attempt, pose = judge(finding), finding.attempt, finding.poses[0]
-    if refine:
-        pose = refine_pose(pose, moving.points, fixed.points, attempt)
     fit = attempt.weigh(pose[None]) if refine else finding.evidence
     poses = np.stack([pose, *finding.poses[judgement.rivals]])
     poses = poses if moving is source else invert(poses)
@@ -83,14 +86,13 @@ def register(
     )
 
 
-def _check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any, device: Any) -> None:
+def _check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any) -> None:
     if voxel_size is not None:
         check_positive("voxel_size", voxel_size)
     if threads is not None:
         check_whole("threads", threads, 1)
     check_positive("source_scale", source_scale)
     check_whole("seed", seed, 0)
-    check_device(device)
 
 
 def _shift(offset: np.ndarray) -> np.ndarray:

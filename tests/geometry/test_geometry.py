@@ -75,7 +75,7 @@ def test_proximity_answers_near_the_cloud_and_nowhere_else():
     excess = np.linalg.norm(points[found] - places, axis=1) - KDTree(points).query(places)[0]
     assert found.min() >= 0
     assert excess.max() < np.sqrt(3) * CELL
-    assert not is_near(table, 10 * on_a_ball(200)).any()
+    assert not is_near(table, np.eye(4), 10 * on_a_ball(200)).any()
 
 
 def test_sight_tells_in_front_from_behind_and_unseen():

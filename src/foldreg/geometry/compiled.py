@@ -19,7 +19,10 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    # A kernel that is called, not inlined, may be linked to either of two copies that round differently, and the
+    # first run would then not match later ones.
+    compile_ = numba.njit(cache=True, nogil=True, forceinline=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, compile_(function))
 
 
 def inlined(function: Function) -> Function:

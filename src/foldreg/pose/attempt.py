@@ -61,6 +61,6 @@ def make_attempt(
     """Describe and match two clouds. It is quicker where `moving` covers less than `fixed`."""
     first, second = mapper(lambda cloud: cloud.indexed(frame, device), (moving, fixed))
     matches, baselines = match(first.described, second.described, effort.matches, mapper, device)
-    poses, support = propose_poses(matches, effort.seeds)
+    poses, support = propose_poses(matches, effort.seeds, mapper)
     kept = distinct_poses(poses[: 3 * effort.poses], first.described.cells.points, SAME_POSE)[: effort.poses]
     return Attempt(frame, first, second, matches, baselines, frame.poses_out(poses[kept]), float(support[0]))

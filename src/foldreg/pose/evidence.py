@@ -6,11 +6,11 @@ import numpy as np
 
 from foldreg.descriptors.ppf_pyramid import SHARPNESS, DescribedCloud
 from foldreg.geometry.compiled import kernel
-from foldreg.geometry.proximity import look_up
+from foldreg.geometry.proximity import look_up, turned
 from foldreg.geometry.sight import UNSEEN, clearance
 from foldreg.geometry.transforms import invert
 from foldreg.pose.hypotheses import fit_of_matches
-from foldreg.pose.icp import set_jacobian, turned
+from foldreg.pose.icp import set_jacobian
 from foldreg.pose.indexed import IndexedCloud
 from foldreg.pose.matching import Baselines, Matches
 
@@ -81,7 +81,7 @@ def weigh(
         backward,
         forward[:, _AGREEING, None] * np.linalg.eigvalsh(stiffness[:, 3:, 3:]),
         forward[:, _AGREEING, None] * np.linalg.eigvalsh(stiffness)[:, :2],
-        np.column_stack([radii, (fits * matches.weights).sum(1), fits[:, :500].sum(1), fits[:, :100].sum(1)]),
+        np.column_stack([radii, (fits * fits * matches.weights).sum(1), fits[:, :500].sum(1), fits[:, :100].sum(1)]),
         np.tile(context, (len(poses), 1)),
     ]
     both, stances = forward + backward, _stances(poses, moving.described, fixed.described)

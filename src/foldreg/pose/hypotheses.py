@@ -5,23 +5,29 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldreg.geometry.compiled import inlined, kernel
 from foldreg.pose.matching import Matches
+from foldreg.threads import Mapper
 
 _LENGTH_TOLERANCE = 2.0  # voxels
 _COSINE_TOLERANCE = 0.45
-_MATCH_TOLERANCE = 3.5  # voxels
+_MATCH_TOLERANCE = 2.5  # voxels
 _GROUP_SIZE = 12
+_ROWS_AT_ONCE = 350
 _NORMAL_LEVER = 3.0  # in a fit, a normal counts as a point this many voxels from the centre
 
 
-def propose_poses(matches: Matches, seeds: int) -> tuple[np.ndarray, np.ndarray]:
+def propose_poses(matches: Matches, seeds: int, mapper: Mapper = map) -> tuple[np.ndarray, np.ndarray]:
     """Grow a pose from each of the best `seeds` matches that no earlier pose explains.
 
     Returns poses (H, 4, 4) that take the moving cloud into the fixed one, and their support (H,), best first.
     """
     count = len(matches.weights)
-    consistent = np.zeros((count, -(-count // 64) * 64), np.bool_)
-    _find_consistent(matches.moving, matches.fixed, consistent)
-    graph = np.packbits(consistent, axis=1, bitorder="little").view(np.uint64)
+
+    def graph_rows(first: int) -> np.ndarray:
+        consistent = np.zeros((min(_ROWS_AT_ONCE, count - first), -(-count // 64) * 64), np.bool_)
+        _find_consistent(matches.moving, matches.fixed, first, consistent)
+        return np.packbits(consistent, axis=1, bitorder="little").view(np.uint64)
+
+    graph = np.concatenate(list(mapper(graph_rows, range(0, count, _ROWS_AT_ONCE))))
     poses = np.tile(np.eye(4), (min(seeds, count), 1, 1))
     support, fits, explained = np.zeros(len(poses)), np.zeros(count, np.float32), np.zeros(count, np.bool_)
     scratch = (np.empty(count, np.int64), np.empty(graph.shape[1], np.uint64), np.empty((3, 4, 4)))
@@ -56,10 +62,11 @@ def set_rotation(pose: np.ndarray, w: float, x: float, y: float, z: float) -> No
 
 
 @kernel
-def _find_consistent(moving: np.ndarray, fixed: np.ndarray, consistent: np.ndarray) -> None:
+def _find_consistent(moving: np.ndarray, fixed: np.ndarray, first: int, consistent: np.ndarray) -> None:
     """Two matches are consistent if their points make the same pair features in both clouds."""
     length_tolerance, cosine_tolerance = np.float32(_LENGTH_TOLERANCE), np.float32(_COSINE_TOLERANCE)
-    for i in range(moving.shape[1]):
+    for row in range(len(consistent)):
+        i = first + row
         px, py, pz, pu, pv, pw = moving[0, i], moving[1, i], moving[2, i], moving[3, i], moving[4, i], moving[5, i]
         qx, qy, qz, qu, qv, qw = fixed[0, i], fixed[1, i], fixed[2, i], fixed[3, i], fixed[4, i], fixed[5, i]
         for j in range(moving.shape[1]):
@@ -68,7 +75,7 @@ def _find_consistent(moving: np.ndarray, fixed: np.ndarray, consistent: np.ndarr
             au, av, aw, bu, bv, bw = moving[3, j], moving[4, j], moving[5, j], fixed[3, j], fixed[4, j], fixed[5, j]
             a, b = np.sqrt(ax * ax + ay * ay + az * az), np.sqrt(bx * bx + by * by + bz * bz)
             height_tolerance = np.float32(1) + np.float32(0.4) * cosine_tolerance * (a + b)
-            consistent[i, j] = (
+            consistent[row, j] = (
                 (abs(a - b) < length_tolerance)
                 & (a * b > 0)
                 & (abs(pu * au + pv * av + pw * aw - qu * bu - qv * bv - qw * bw) < cosine_tolerance)
@@ -135,7 +142,7 @@ def _grow(
             fit_of_matches(moving, fixed, pose, fits)
         total = np.float32(0)
         for k in range(len(fits)):
-            total += fits[k] * weights[k]
+            total += fits[k] * fits[k] * weights[k]
             explained[k] |= fits[k] > 0.5
         support[seed] = total
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldreg.geometry.compiled import kernel
-from foldreg.geometry.proximity import look_up
+from foldreg.geometry.proximity import look_up, turned
 from foldreg.pose.hypotheses import set_rotation
 from foldreg.pose.indexed import IndexedCloud
 
@@ -26,17 +26,6 @@ def settle(poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> np.n
         *(np.empty((7, 7)), np.empty(7), np.empty((2, 4, 4))),
     )
     return settled
-
-
-@kernel
-def turned(pose: np.ndarray, vectors: np.ndarray, i: int, shift: float) -> tuple[np.float32, np.float32, np.float32]:
-    """Row `i` of `vectors` under `pose`: as a point if `shift` is 1, as a direction if it is 0."""
-    x, y, z = vectors[i, 0], vectors[i, 1], vectors[i, 2]
-    return (
-        np.float32(pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3] * shift),
-        np.float32(pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3] * shift),
-        np.float32(pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3] * shift),
-    )
 
 
 @kernel

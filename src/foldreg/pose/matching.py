@@ -47,7 +47,7 @@ def match(
     columns %= len(fixed.features)
     totals = np.sum(column_sums, axis=0)
     mutual = (affinities / row_sums[:, None]) * (affinities / totals[columns])
-    trust = (np.sqrt(mutual) * moving.distinctness[queries, None] * fixed.distinctness[columns]).ravel()
+    trust = np.sqrt(mutual * moving.distinctness[queries, None] * fixed.distinctness[columns]).ravel()
     kept = np.argsort(-trust, kind="stable")[:count]
     sides = _oriented(moving, queries[kept // CHOICES]), _oriented(fixed, columns.ravel()[kept])
     # Cells that were not asked about are the least distinct, so they get a baseline that few exceed.

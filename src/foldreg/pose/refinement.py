@@ -6,36 +6,42 @@ import small_gicp
 from foldreg.geometry.proximity import is_near
 from foldreg.geometry.scale import measure_coverage
 from foldreg.geometry.thinning import thin
-from foldreg.geometry.transforms import apply_transform, invert
+from foldreg.geometry.transforms import invert
 from foldreg.pose.attempt import Attempt
+from foldreg.pose.indexed import IndexedCloud
+from foldreg.threads import Mapper
 
 _POINTS = 5000  # in the overlap, for each cloud
 _FEWEST_POINTS = 30
 _NEIGHBOURS = 10
 
 
-def refine_pose(pose: np.ndarray, moving: np.ndarray, fixed: np.ndarray, attempt: Attempt) -> np.ndarray:
+def refine_pose(
+    pose: np.ndarray, moving: np.ndarray, fixed: np.ndarray, attempt: Attempt, mapper: Mapper = map
+) -> np.ndarray:
     """Improve a pose between the attempt's centred (N, 3) clouds, on their overlap at a finer spacing."""
-    frame = attempt.frame
-    start = frame.poses_in(pose)
-    moved, fixed = apply_transform(start, frame.points_in(moving)), frame.points_in(fixed)
-    moved = moved.compress(is_near(attempt.fixed.proximity, moved), axis=0)
-    fixed = fixed.compress(is_near(attempt.moving.proximity, apply_transform(invert(start), fixed)), axis=0)
-    if min(len(moved), len(fixed)) < _FEWEST_POINTS:
+    start = attempt.frame.poses_in(pose)
+
+    def overlapping(points: np.ndarray, onto_other: np.ndarray, other: IndexedCloud) -> np.ndarray:
+        points = attempt.frame.points_in(points)
+        return points.compress(is_near(other.proximity, onto_other, points), axis=0)
+
+    shared = list(mapper(overlapping, (moving, fixed), (start, invert(start)), (attempt.fixed, attempt.moving)))
+    if min(map(len, shared)) < _FEWEST_POINTS:
         return pose
-    spacing = np.sqrt(measure_coverage(moved).area / _POINTS)
-    (source, _), (target, tree) = (_prepared(thin(points, spacing)) for points in (moved, fixed))
-    # One thread, because several would add up their sums in a different order on each run.
+    spacing = np.sqrt(measure_coverage(shared[0]).area / _POINTS)
+    (source, _), (target, tree) = mapper(lambda points: _prepared(thin(points, spacing)), shared)
     result = small_gicp.align(
         target,
         source,
         tree,
+        start,
         max_correspondence_distance=max(1.4 * spacing, 0.55),  # any farther, and it pairs the two sides of thin things
-        num_threads=1,
+        num_threads=1,  # several would add up their sums in a different order on each run
         translation_epsilon=0.01,
         rotation_epsilon=5e-4,
     )
-    return frame.poses_out(result.T_target_source @ start)
+    return attempt.frame.poses_out(result.T_target_source)
 
 
 def _prepared(points: np.ndarray) -> tuple[small_gicp.PointCloud, small_gicp.KdTree]:

@@ -16,7 +16,7 @@ from foldreg.pose.planning import EFFORTS
 from foldreg.training.pairs import ScanPair, scan_pairs
 from foldreg.training.scenes.chance import log_uniform
 
-_PAIRS_PER_SCENE = 8
+_PAIRS_PER_SCENE = 14
 _UNRELATED_SHARE = 0.2
 _SHAPELESS_SHARE = 0.025
 _TOLERANCE = 0.05  # of the square root of the moving cloud's area: about 20 cm for a view of a room
