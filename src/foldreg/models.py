@@ -36,6 +36,7 @@ def _session(path: Path, device: Device) -> onnxruntime.InferenceSession:
     # One thread a cloud: the operators are too small to share, and a session with no threads survives a fork.
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # no two clouds have the same shapes
+    options.enable_cpu_mem_arena = False  # it would keep the memory of the largest cloud for good
     if device == "cuda":
         onnxruntime.preload_dlls()  # finds CUDA where pip put it
     session = onnxruntime.InferenceSession(path, options, providers=[_PROVIDERS[device]])

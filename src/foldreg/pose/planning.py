@@ -58,7 +58,7 @@ def usual_voxel_size(cloud: CleanCloud) -> float:
 def check_voxel_size(cloud: CleanCloud, frame: VoxelFrame) -> None:
     """Refuse a user's voxel size that would give a cloud too few or too many descriptors."""
     cells = _count_cells(cloud, frame)
-    too_fine = cells > MOST_CELLS or cloud.coverage.area > (2 * frame.voxel_size) ** 2 * 10 * cloud.coverage.points
+    too_fine = cells > MOST_CELLS or cloud.coverage.area > (2 * frame.voxel_size) ** 2 * 2 * cloud.coverage.points
     if too_fine or cells <= FEWEST_CELLS:
         suited = usual_voxel_size(cloud)
         raise InputError(

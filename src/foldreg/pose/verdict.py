@@ -11,6 +11,8 @@ Verdict = Literal["aligned", "ambiguous", "failed"]
 
 _TRUSTED = 0.8
 _LEAST_STIFFNESS = 0.002  # as if one agreeing point in 500 resisted the motion head-on
+# By roughness: a little over the most that copies of generated planes, pipes and balls show.
+_STIFFNESS_OF_NOISE = ((0, 0.15, 0.34, 0.4, 0.48), (0, 0.016, 0.018, 0.055, 0.09))
 _AMPLE_OVERLAP = 0.5
 _SNUG_FIT = 0.8  # of the agreeing cells
 _RIVAL_CHANCE = 0.1  # of the likeliest pose's
@@ -56,7 +58,8 @@ def _free_motions(evidence: Evidence, pose: int) -> str:
     """In words, the motions that meet next to no resistance. Empty if there are none."""
     stiffness, roughness = evidence.stiffness[pose], evidence.roughness[pose]
     # Two copies of one scan share their noise too, and it resists a little in every direction.
-    least = _LEAST_STIFFNESS + evidence.overlap[pose] ** 4 * roughness * (0.1 + 0.4 * roughness)
+    from_noise = np.interp(roughness, *_STIFFNESS_OF_NOISE)
+    least = _LEAST_STIFFNESS + evidence.overlap[pose] ** 4 * from_noise
     free = int(np.count_nonzero(np.linalg.eigvalsh(stiffness) < least))
     slides = int(np.count_nonzero(np.linalg.eigvalsh(stiffness[3:, 3:]) < least))
     motions = [
