@@ -30,13 +30,12 @@ class DescribedCloud:
     distinctness: np.ndarray  # (cells,) the chance that a cell is matched rightly where both scans saw it
     sureness: np.ndarray  # (cells,)
     sensor: np.ndarray  # (3,) where the sensor seems to have stood
-    up: np.ndarray  # (3,) against gravity, of length 1 where the scene makes that plain and 0 where it does not
 
 
 def describe_voxels(points: np.ndarray, weights: Path = WEIGHTS, device: Device = "cpu") -> DescribedCloud:
     """Describe (N, 3) float64 points that are centred and measured in voxels."""
     pyramid = build_pyramid(points)
-    features, distinctness, facing, to_sensor, up = run_model(weights, pyramid.network_inputs(), device)
+    features, distinctness, facing, to_sensor, _ = run_model(weights, pyramid.network_inputs(), device)
     fine, cells = pyramid.levels[:2]
     cells = _turned(cells, facing)
     return DescribedCloud(
@@ -47,7 +46,6 @@ def describe_voxels(points: np.ndarray, weights: Path = WEIGHTS, device: Device 
         0.5 + 0.5 * np.tanh(distinctness / 2),
         np.tanh(np.abs(facing) / 2),
         (pyramid.levels[-1].points + to_sensor).mean(0),
-        up.mean(0),
     )
 
 

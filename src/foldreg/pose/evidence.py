@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.descriptors.ppf_pyramid import SHARPNESS, DescribedCloud
+from foldreg.descriptors.ppf_pyramid import SHARPNESS
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.proximity import look_up, turned
 from foldreg.geometry.sight import UNSEEN, clearance
@@ -84,9 +84,9 @@ def weigh(
         np.column_stack([radii, (fits * fits * matches.weights).sum(1), fits[:, :500].sum(1), fits[:, :100].sum(1)]),
         np.tile(context, (len(poses), 1)),
     ]
-    both, stances = forward + backward, _stances(poses, moving.described, fixed.described)
+    both = forward + backward
     return Evidence(
-        np.hstack([np.log1p(np.maximum(np.hstack(columns), 0)), stances], dtype=np.float32),
+        np.log1p(np.maximum(np.hstack(columns), 0), dtype=np.float32),
         np.maximum(forward[:, _TOUCHING] / sizes[0], backward[:, _TOUCHING] / sizes[1]),
         np.sqrt(forward[:, _SQUARED_HEIGHT] / np.maximum(forward[:, _TOUCHING], 1)),
         both[:, _AGREEING],
@@ -96,24 +96,6 @@ def weigh(
         centres,
         radii,
     )
-
-
-def _stances(poses: np.ndarray, moving: DescribedCloud, fixed: DescribedCloud) -> np.ndarray:
-    """How each pose stands the two scans and their sensors to each other. Each column spans a few units."""
-    rotations = poses[:, :3, :3]
-    ups, apart = rotations @ moving.up, rotations @ moving.sensor + poses[:, :3, 3] - fixed.sensor
-    gaze, other_gaze = (cloud.cells.points.mean(0) - cloud.sensor for cloud in (moving, fixed))
-    reach, other_reach = np.linalg.norm(gaze) + 1, np.linalg.norm(other_gaze) + 1
-    uprightness = np.linalg.norm(moving.up) * np.linalg.norm(fixed.up)
-    columns = [
-        np.full(len(poses), 3 * uprightness),
-        np.log(uprightness - ups @ fixed.up + 0.02),
-        np.log1p(np.abs(np.einsum("hi,hi->h", apart, ups + fixed.up))),
-        np.log1p(np.linalg.norm(apart, axis=1)),
-        2 * (rotations @ gaze) @ other_gaze / (reach * other_reach),
-        np.full(len(poses), np.log(reach * other_reach)),
-    ]
-    return np.column_stack(columns)
 
 
 def _tally(

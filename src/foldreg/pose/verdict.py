@@ -9,7 +9,7 @@ from foldreg.pose.search import Finding
 
 Verdict = Literal["aligned", "ambiguous", "failed"]
 
-_TRUSTED = 0.8
+_TRUSTED = 0.9
 _LEAST_STIFFNESS = 0.002  # as if one agreeing point in 500 resisted the motion head-on
 # By roughness: a little over the most that copies of generated planes, pipes and balls show.
 _STIFFNESS_OF_NOISE = ((0, 0.15, 0.34, 0.4, 0.48), (0, 0.016, 0.018, 0.055, 0.09))
@@ -50,7 +50,7 @@ def judge(finding: Finding) -> Judgement:
     if confidence >= _TRUSTED:
         return Judgement("aligned", "", confidence, rivals[:0])
     return Judgement(
-        "failed", "No pose has enough evidence: the scans share little or nothing.", confidence, rivals[:0]
+        "failed", "No pose has enough evidence: the scans may share too little.", confidence, rivals[:0]
     )
 
 

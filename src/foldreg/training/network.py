@@ -36,7 +36,7 @@ class Outputs(NamedTuple):
     distinctness: Tensor  # (N1,) log-odds that the point's best match in an overlapping scan is right
     facing: Tensor  # (N1,) log-odds that the point's normal is on the side from which it was seen
     to_sensor: Tensor  # (N3, 3) from each coarsest point to the sensor, in voxels
-    up: Tensor  # (N3, 3) the direction against gravity, shorter where the scene does not show it
+    up: Tensor  # (N3, 3) against gravity; only a training task, as it is too rough on real scans to rank poses by
 
 
 def _gather(values: Tensor, neighbours: Tensor) -> Tensor:
