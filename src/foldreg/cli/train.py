@@ -18,7 +18,7 @@ class Device(StrEnum):
 def train(
     out: Annotated[Path, typer.Option(help="The run's folder. A run resumes from what it holds.")] = Path("runs/train"),
     steps: Annotated[int, typer.Option(min=1, help="Training steps of the descriptor network.")] = 12_000,
-    pairs: Annotated[int, typer.Option(min=1, help="Pairs of scans in each step.")] = 1,
+    pairs: Annotated[int, typer.Option(min=1, help="Pairs of scans in each step.")] = 2,
     contests: Annotated[int, typer.Option(min=1, help="Pairs of scans that the ranker is fitted on.")] = 6000,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the scans and the starting weights.")] = 0,
     device: Annotated[Device, typer.Option(help="Where the descriptor network is trained.")] = Device.CPU,
