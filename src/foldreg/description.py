@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from foldreg.arguments import check_positive
-from foldreg.descriptors.ppf_pyramid import features_at
+from foldreg.descriptors.ppf_pyramid import WEIGHTS, features_at
 from foldreg.errors import InputError
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_cloud
 from foldreg.loading import load_clean
-from foldreg.models import Device, check_device
+from foldreg.models import Device, check_device, load_model
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import check_voxel_size, usual_voxel_size
 
@@ -52,7 +52,7 @@ def describe(
     Raises:
         InputError: the scan cannot be read or is degenerate, or an argument is out of range.
     """
-    check_network(descriptor, device)
+    load_network(descriptor, device)
     if voxel_size is not None:
         check_positive("voxel_size", voxel_size)
     scan = search_cloud(cloud, "cloud")
@@ -70,10 +70,12 @@ def describe(
     return Description(places.copy(), features_at(described, in_voxels), frame.voxel_size, scan)
 
 
-def check_network(descriptor: str, device: str) -> None:
+def load_network(descriptor: str, device: Device) -> None:
+    """Check both names and load the network now, before two threads would each do it."""
     if descriptor not in DESCRIPTORS:
         raise InputError(f"descriptor {descriptor!r}: unknown; choose from {', '.join(DESCRIPTORS)}")
     check_device(device)
+    load_model(WEIGHTS, device)
 
 
 def search_cloud(given: Any, name: str, scale: float = 1.0) -> SearchCloud:

@@ -17,7 +17,7 @@ _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 def run_model(path: Path, inputs: dict[str, np.ndarray], device: Device = "cpu") -> list[np.ndarray]:
     """The model's outputs. Each model is loaded once, and may be run from several threads at a time."""
-    return _session(path, device).run(None, inputs)
+    return load_model(path, device).run(None, inputs)
 
 
 def check_device(device: str) -> None:
@@ -31,7 +31,7 @@ def check_device(device: str) -> None:
 
 
 @cache
-def _session(path: Path, device: Device) -> onnxruntime.InferenceSession:
+def load_model(path: Path, device: Device) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # One thread a cloud: the operators are too small to share, and a session with no threads survives a fork.
     options.intra_op_num_threads = 1

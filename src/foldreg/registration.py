@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldreg.arguments import check_positive, check_whole
-from foldreg.description import DESCRIPTORS, Description, check_network, search_cloud
+from foldreg.description import DESCRIPTORS, Description, load_network, search_cloud
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.transforms import invert, rigid
 from foldreg.models import Device
@@ -49,7 +49,7 @@ def register(
         InputError: a file cannot be read, a cloud has too few or collinear points, or an option is out of range.
     """
     _check_options(voxel_size, seed, threads, source_scale)
-    check_network(descriptor, device)
+    load_network(descriptor, device)
     started = time.perf_counter()
     described_at = next((given.voxel_size for given in (target, source) if isinstance(given, Description)), None)
     with thread_mapper(threads or usable_cores()) as mapper:

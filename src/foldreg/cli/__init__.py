@@ -1,7 +1,9 @@
 """The `foldreg` command. This package holds the only code that prints or exits."""
 
-import atexit
 import gc
+import os
+import sys
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +13,7 @@ from foldreg.cli import apply, bench, register, train
 from foldreg.errors import InputError
 
 BAD_INPUT = 2
+_SCIPY_BLAS = "scipy.linalg.cython_blas"
 
 
 class _Commands(TyperGroup):
@@ -50,9 +53,25 @@ def _options(
     """Align 3D scans with no initial guess."""
 
 
+def _run_briskly() -> None:
+    """Most of a short run goes on loading and unloading libraries. Only a process of our own may be cut like this."""
+    gc.set_threshold(200_000)  # Numba loads so many objects that collecting them as usual takes a fifth of the run
+    # Aligning does no large matrix product, so neither BLAS's threads nor Numba's link to SciPy's BLAS is needed.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.modules[_SCIPY_BLAS] = None  # type: ignore[assignment]
+    import_module("numba.np.arraymath")  # looks for it once, and now finds nothing
+    del sys.modules[_SCIPY_BLAS]
+    try:
+        app(prog_name="foldreg")
+    except SystemExit as ending:  # every file is closed by now
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(int(ending.code or 0))
+
+
 def main() -> None:
     """Run the command line."""
-    # Numba loads so many objects that collecting them at the usual rate, and at exit, takes a fifth of a short run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    app(prog_name="foldreg")
+    if sys.argv[1:2] == ["register"] and "--help" not in sys.argv:
+        _run_briskly()
+    else:
+        app(prog_name="foldreg")

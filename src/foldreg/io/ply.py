@@ -102,8 +102,12 @@ def _parse_header(header: str) -> tuple[bool, list[Element], list[str]]:
 
 def _numbers(text: bytes) -> memoryview:
     """An ASCII body as packed float64, so that it is cut into rows just as a binary one is."""
+    # Faces and range grids come last, and whole numbers parse several times as fast.
+    cut = text.find(b"\n", len(text.rstrip(b"0123456789 \r\n"))) + 1 or len(text)
+    parts = [(text[:cut], np.float64), (text[cut:], np.int64)]
     try:
-        numbers = np.empty(0) if text.isspace() else np.fromstring(text, sep=" ")
+        parsed = [np.fromstring(part, dtype, sep=" ") for part, dtype in parts if part and not part.isspace()]
+        numbers = np.concatenate([np.empty(0), *parsed])
     except ValueError:
         word = re.search(rb"(?<!\S)(?![-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)(?!\S))\S+", text, re.IGNORECASE)
         raise InputError(f"has {word[0][:20].decode('latin-1') if word else ''!r} in place of a number") from None

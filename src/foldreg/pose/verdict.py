@@ -49,9 +49,7 @@ def judge(finding: Finding) -> Judgement:
             return Judgement("ambiguous", reason, confidence, rivals)
     if confidence >= _TRUSTED:
         return Judgement("aligned", "", confidence, rivals[:0])
-    return Judgement(
-        "failed", "No pose has enough evidence: the scans may share too little.", confidence, rivals[:0]
-    )
+    return Judgement("failed", "No pose has enough evidence: the scans may share too little.", confidence, rivals[:0])
 
 
 def _free_motions(evidence: Evidence, pose: int) -> str:
