@@ -34,14 +34,14 @@ _TALLIES = 25
     _FAR_IN_THE_WAY,
     _DISTINCT_TOUCHING,
     _HIDDEN,  # behind what the other sensor saw
-    _PLAINLY_IN_THE_WAY,  # in the way, weighted by being on a plain surface, which noise does not make
+    _PLAINLY_IN_THE_WAY,  # in the way and on a plain surface, which noise does not make
     _IN_FRONT,  # hovering on the side that was seen
     _LIKELIER,  # this and the next five weigh touching cells by their affinity's log-ratio to their baseline
     _MUCH_LIKELIER,
     _LESS_LIKELY,
     _MUCH_LESS_LIKELY,
     _RULED_OUT,
-    _CROSSING_UNLIKE,
+    _LESS_LIKELY_AND_TILTED,
 ) = range(_TALLIES)
 
 
@@ -187,7 +187,7 @@ def _count(
                         tally[_LESS_LIKELY] += ratio < -2
                         tally[_MUCH_LESS_LIKELY] += ratio < -5
                         tally[_RULED_OUT] += ratio < -9
-                        tally[_CROSSING_UNLIKE] += ratio < -2 and abs(cosine) < 0.7
+                        tally[_LESS_LIKELY_AND_TILTED] += ratio < -2 and abs(cosine) < 0.7
                         if height < 0.7 and abs(cosine) > 0.8:
                             tally[_AGREEING] += 1
                             tally[_TIGHT] += height < 0.25

@@ -37,14 +37,15 @@ def search(
     """Work through `plan` until one pose is nearly certain. Every attempt so far has a vote on each finalist."""
     attempts: list[Attempt] = []
     for frame, effort in plan:
-        attempts = [attempt for attempt in attempts if attempt.frame is not frame]  # one vote for each description
-        attempts.append(make_attempt(moving, fixed, frame, effort, mapper, device))
-        latest = _ranked(*_settled(attempts[-1], attempts[-1].proposals, mapper), attempts[-1], [])
-        if len(attempts) == 1:
+        earlier = [attempt for attempt in attempts if attempt.frame is not frame]  # one vote for each description
+        attempt = make_attempt(moving, fixed, frame, effort, mapper, device)
+        attempts = [*earlier, attempt]
+        latest = _ranked(attempt.proposals, attempt, [], mapper)
+        if not earlier:
             finding = latest
         else:
             finalists = np.concatenate([latest.poses[:_FINALISTS], finding.poses[:_FINALISTS]])
-            finding = _ranked(*_settled(attempts[-1], finalists, mapper), attempts[-1], attempts[:-1])
+            finding = _ranked(finalists, attempt, earlier, mapper)
         if finding.chances[0] >= _SURE_ENOUGH:
             break
     return finding
@@ -59,7 +60,8 @@ def _settled(attempt: Attempt, poses: np.ndarray, mapper: Mapper) -> tuple[np.nd
     return np.concatenate(settled), Evidence(*map(np.concatenate, zip(*evidence, strict=True)))
 
 
-def _ranked(poses: np.ndarray, evidence: Evidence, attempt: Attempt, earlier: list[Attempt]) -> Finding:
+def _ranked(poses: np.ndarray, attempt: Attempt, earlier: list[Attempt], mapper: Mapper) -> Finding:
+    poses, evidence = _settled(attempt, poses, mapper)
     votes = [evidence, *(other.weigh(poses) for other in earlier)]
     scores = np.mean([score_poses(vote.features) for vote in votes], axis=0)
     order = np.argsort(-scores, kind="stable")

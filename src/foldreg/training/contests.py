@@ -8,7 +8,7 @@ import numpy as np
 
 from foldreg.geometry.cleaning import clean
 from foldreg.geometry.scale import choose_voxel_size
-from foldreg.geometry.transforms import invert, pose_distances, random_motion, rigid
+from foldreg.geometry.transforms import apply_transform, invert, pose_distances, random_motion, rigid
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.attempt import make_attempt
 from foldreg.pose.indexed import SearchCloud
@@ -52,9 +52,8 @@ def hold_contests(weights: Path, seed: tuple[int, ...], count: int) -> list[Cont
 def _shapeless(rng: np.random.Generator) -> np.ndarray:
     """Two draws (2, N, 3) of points that fill a volume. They are alike everywhere, and no pose is right."""
     shape = (2, int(log_uniform(rng, 60, 30_000)), 3)
-    return (rng.random(shape) if rng.random() < 0.6 else rng.normal(size=shape)) * rng.uniform(
-        0.5, 1, 3
-    ) ** rng.integers(3)
+    points = rng.random(shape) if rng.random() < 0.6 else rng.normal(size=shape)
+    return points * rng.uniform(0.5, 1, 3) ** rng.integers(3)
 
 
 def _contest(first: np.ndarray, second: np.ndarray, related: bool, weights: Path, rng: np.random.Generator) -> Contest:
@@ -62,9 +61,8 @@ def _contest(first: np.ndarray, second: np.ndarray, related: bool, weights: Path
     turn = random_motion(rng)
     effort = EFFORTS[rng.choice(len(EFFORTS), p=(0.25, 0.4, 0.25, 0.1))]
     frame = VoxelFrame.random(choose_voxel_size(moving.coverage, fixed.coverage, effort.cells), rng)
-    points = np.einsum("ij,nj->ni", turn[:3, :3], moving.points, order="C")
-    clouds = (SearchCloud(cloud, weights) for cloud in (replace(moving, points=points), fixed))
-    attempt = make_attempt(next(clouds), next(clouds), frame, effort)
+    turned = replace(moving, points=apply_transform(turn, moving.points))
+    attempt = make_attempt(SearchCloud(turned, weights), SearchCloud(fixed, weights), frame, effort)
     poses = attempt.settle(attempt.proposals)
     poses = poses[attempt.distinct(poses)]
     truth = rigid(np.eye(3), moving.centre - fixed.centre) @ invert(turn)
