@@ -1,10 +1,10 @@
-"""The k nearest neighbours of many points at once, by a k-d tree."""
+"""The neighbours of many points at once, by a k-d tree: the k nearest, or all within a radius."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import kernel
+from foldreg.geometry.compiled import inlined, kernel
 
 _LEAF_SIZE = 24
 _SHORTLIST = 128  # a power of two, so that a candidate's place fits in the low bits of its sort key
@@ -41,6 +41,60 @@ def nearest(tree: Tree, queries: np.ndarray, count: int) -> np.ndarray:
     found = np.empty((len(queries), min(count, len(tree.points))), np.int32)
     _search(*tree, np.ascontiguousarray(queries, np.float32), found, np.empty((2, _SHORTLIST + 1), np.int32))
     return found if found.shape[1] == count else np.take(found, np.arange(count), axis=1, mode="wrap")
+
+
+def within(tree: Tree, queries: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """`starts` (Q + 1,) and `members`: the points within `radius` of query q are `members[starts[q]:starts[q + 1]]`.
+
+    Memory grows with the neighbours found, so ask for wide balls a few hundred queries at a time.
+    """
+    queries, limit = np.ascontiguousarray(queries, np.float32), np.float32(radius**2)
+    starts, members, done = np.zeros(len(queries) + 1, np.int64), np.empty(0, np.int32), 0
+    while done < len(queries):
+        room = np.empty(len(members) + 256 * len(queries) + _LEAF_SIZE, np.int32)
+        members = np.concatenate([members, room])
+        done = _collect(*tree, queries, limit, done, starts, members)
+    return starts, members[: starts[-1]]
+
+
+@inlined
+def _squared_gap(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float:
+    dx = abs(x - boxes[node, 0]) - boxes[node, 3]
+    dy = abs(y - boxes[node, 1]) - boxes[node, 4]
+    dz = abs(z - boxes[node, 2]) - boxes[node, 5]
+    return np.float32(0.5) * (dx * (dx + abs(dx)) + dy * (dy + abs(dy)) + dz * (dz + abs(dz)))
+
+
+@kernel
+def _collect(
+    points: np.ndarray,
+    order: np.ndarray,
+    boxes: np.ndarray,
+    spans: np.ndarray,
+    queries: np.ndarray,
+    limit: np.float32,
+    first: int,
+    starts: np.ndarray,
+    members: np.ndarray,
+) -> int:
+    """Returns the query at which `members` ran out of room."""
+    for query in range(first, len(queries)):
+        x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
+        node, count = 0, starts[query]
+        while node < len(boxes):
+            if _squared_gap(boxes, node, x, y, z) > limit:
+                node = int(spans[node, 2])
+                continue
+            if spans[node, 2] == node + 1:
+                if count + _LEAF_SIZE > len(members):
+                    return query
+                for i in range(np.uint32(spans[node, 0]), np.uint32(spans[node, 1])):
+                    dx, dy, dz = x - points[i, 0], y - points[i, 1], z - points[i, 2]
+                    members[np.uint64(count)] = order[i]
+                    count += dx * dx + dy * dy + dz * dz <= limit
+            node += 1
+        starts[query + 1] = count
+    return len(queries)
 
 
 @kernel
@@ -90,7 +144,7 @@ def _search(
     """Collect all points within a guessed radius, then rank them by counting. Neither step branches on a distance."""
     keys, members = scratch[0], scratch[1]
     wanted = found.shape[1]
-    half, levels = np.float32(0.5), np.float32(1 << 22)
+    levels = np.float32(1 << 22)
     squared_radius = (boxes[0, 3] ** 2 + boxes[0, 4] ** 2 + boxes[0, 5] ** 2) * wanted / len(points) + 1e-12
     for query in range(len(queries)):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
@@ -100,10 +154,7 @@ def _search(
             to_key = levels / limit
             node, count = 0, 0
             while node < len(boxes) and count < _SHORTLIST:
-                dx = abs(x - boxes[node, 0]) - boxes[node, 3]
-                dy = abs(y - boxes[node, 1]) - boxes[node, 4]
-                dz = abs(z - boxes[node, 2]) - boxes[node, 5]
-                if half * (dx * (dx + abs(dx)) + dy * (dy + abs(dy)) + dz * (dz + abs(dz))) > limit:
+                if _squared_gap(boxes, node, x, y, z) > limit:
                     node = int(spans[node, 2])
                     continue
                 if spans[node, 2] == node + 1:
