@@ -1,23 +1,32 @@
 """`register`: the pose of one scan in another, with no initial guess."""
 
+import os
 import time
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldreg.arguments import check_positive, check_whole
 from foldreg.description import DESCRIPTORS, Description, load_network, search_cloud
+from foldreg.errors import InputError
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.transforms import invert, rigid
+from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.models import Device
+from foldreg.pose.evidence import Evidence
 from foldreg.pose.information import information_matrix
 from foldreg.pose.planning import MOST_AREA_RATIO, plan_attempts
+from foldreg.pose.proposals import Proposer, Scan, enter_best
 from foldreg.pose.refinement import refine_pose
 from foldreg.pose.search import search
 from foldreg.pose.units import unit_hint
-from foldreg.pose.verdict import judge
+from foldreg.pose.verdict import Judgement, judge_entry
 from foldreg.result import Registration
 from foldreg.threads import thread_mapper, usable_cores
+
+DEFAULT_METHOD = "foldreg"
+_OUT_OF_PROPORTION = f"One scan covers over {MOST_AREA_RATIO} times the area of the other; crop the larger one."
 
 
 def register(
@@ -26,7 +35,9 @@ def register(
     *,
     voxel_size: float | None = None,
     refine: bool = True,
-    descriptor: str = DESCRIPTORS[0],
+    method: str = DEFAULT_METHOD,
+    descriptor: str | None = None,
+    model: str | os.PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
     source_scale: float = 1.0,
@@ -38,8 +49,10 @@ def register(
         source, target: paths, Clouds, Descriptions or (N, 3) arrays, in one unit and any pose.
         voxel_size: the spacing at which to compare them, in the target's units. By default it is chosen from the data.
         refine: whether to finish with GICP. Without it the pose is good to about half a voxel.
-        descriptor: the network that describes them.
-        seed: picks the direction of the voxel grids. The same seed gives the same pose.
+        method: who finds the pose: foldreg's own search, or "reloc", "spin-images", "4pcs" or "bsl12".
+        descriptor, model: other features to match, by name or from a trained model's file. As with `method`, the
+            pose is then theirs, and is judged against those of the default search.
+        seed: picks the voxel grids' direction and a method's draws. The same seed gives the same pose.
         threads: the most threads to use. The result does not depend on it.
         source_scale: takes the source's units into the target's, such as 0.001 for millimetres into metres. It is
             part of the returned transform.
@@ -49,41 +62,29 @@ def register(
         InputError: a file cannot be read, a cloud has too few or collinear points, or an option is out of range.
     """
     _check_options(voxel_size, seed, threads, source_scale)
-    load_network(descriptor, device)
-    started = time.perf_counter()
-    described_at = next((given.voxel_size for given in (target, source) if isinstance(given, Description)), None)
+    propose = _choose_proposer(method, descriptor, model, seed, device)
+    started, given, scales = time.perf_counter(), (source, target), (source_scale, 1.0)
+    described_at = next((scan.voxel_size for scan in (target, source) if isinstance(scan, Description)), None)
     with thread_mapper(threads or usable_cores()) as mapper:
-        clouds = list(mapper(search_cloud, (source, target), ("source", "target"), (source_scale, 1.0)))
-        source, target = (cloud.clean for cloud in clouds)
+        clouds = list(mapper(search_cloud, given, ("source", "target"), scales))
+        call = _Call(clouds[0].clean, clouds[1].clean, source_scale, started)
         # The cloud that covers less does the moving, which is quicker and does not depend on the order given.
-        smaller, larger = sorted(clouds, key=lambda cloud: cloud.clean.coverage.area)
-        moving, fixed = smaller.clean, larger.clean
+        smaller, larger = sorted(map(Scan, clouds, given, scales), key=lambda scan: scan.cloud.clean.coverage.area)
+        moving, fixed = smaller.cloud.clean, larger.cloud.clean
         if fixed.coverage.area > MOST_AREA_RATIO * moving.coverage.area:
-            return _out_of_proportion(source, target, source_scale, started)
-        plan = plan_attempts(moving, fixed, seed, voxel_size, near=described_at)
-        finding = search(smaller, larger, plan, mapper, device)
-        judgement, attempt, pose = judge(finding), finding.attempt, finding.poses[0]
+            return call.failure(_OUT_OF_PROPORTION)
+        plan = partial(plan_attempts, moving, fixed, seed, voxel_size, near=described_at)
+        finding, entry = search(smaller.cloud, larger.cloud, plan(), mapper, device), 0
+        if propose:
+            *_, (finest, _) = plan()
+            if not len(proposals := propose(smaller, larger, finest, mapper)):
+                return call.failure("The chosen method or descriptor found no pose.")
+            finding, entry = enter_best(proposals, finding, mapper)
+        judgement, attempt, pose = judge_entry(finding, entry), finding.attempt, finding.poses[entry]
         if refine:
             pose = refine_pose(pose, moving.points, fixed.points, attempt, mapper)
-
-    fit = attempt.weigh(pose[None]) if refine else finding.evidence
-    poses = np.stack([pose, *finding.poses[judgement.rivals]])
-    poses = poses if moving is source else invert(poses)
-    transforms = _in_own_coordinates(poses, source, target, source_scale)
-    target_from_fixed = _shift(target.centre) @ (np.eye(4) if fixed is target else poses[0])
-    return Registration(
-        transform=transforms[0],
-        verdict=judgement.verdict,
-        reason=judgement.reason + (unit_hint(source, target, source_scale) if judgement.verdict == "failed" else ""),
-        confidence=judgement.confidence,
-        overlap=float(fit.overlap[0]),
-        rmse=float(fit.rmse[0] * attempt.frame.voxel_size),
-        voxel_size=attempt.frame.voxel_size,
-        information=information_matrix(fit, attempt.frame, target_from_fixed),
-        rivals=tuple(transforms[1:]),
-        ignored_points=(source.invalid, target.invalid),
-        seconds=time.perf_counter() - started,
-    )
+    fit = attempt.weigh(pose[None]) if refine or entry else finding.evidence
+    return call.result(np.stack([pose, *finding.poses[judgement.rivals]]), moving, judgement, fit, attempt.frame)
 
 
 def _check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any) -> None:
@@ -95,28 +96,77 @@ def _check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any) 
     check_whole("seed", seed, 0)
 
 
+def _choose_proposer(method: Any, descriptor: Any, model: Any, seed: int, device: Device) -> Proposer | None:
+    """None for the default search. Networks are loaded now, before two threads would each do it."""
+    load_network(DESCRIPTORS[0], device)
+    if method not in (DEFAULT_METHOD, None):
+        from foldreg.methods.proposer import method_proposer
+
+        proposer = method_proposer(method, seed)
+        if descriptor is not None or model is not None:
+            raise InputError(f"method {method!r}: finds its own matches, so it takes no descriptor or model")
+        return proposer
+    if descriptor in (None, DESCRIPTORS[0]) and model is None:
+        return None
+    from foldreg import description
+    from foldreg.pose.feature_poses import poses_from_features
+
+    features = description.descriptor_features(descriptor, model, device)
+    return partial(poses_from_features, features, device) if features else None
+
+
+class _Call(NamedTuple):
+    """What it takes to give a result in the caller's own coordinates."""
+
+    source: CleanCloud
+    target: CleanCloud
+    source_scale: float
+    started: float
+
+    def result(
+        self, poses: np.ndarray, moving: CleanCloud, judgement: Judgement, fit: Evidence, frame: VoxelFrame
+    ) -> Registration:
+        """`poses` are the answer and then its rivals. They take the centred `moving` cloud into the other."""
+        poses = poses if moving is self.source else invert(poses)
+        transforms = self._in_own_coordinates(poses)
+        target_from_fixed = _shift(self.target.centre) @ (np.eye(4) if moving is self.source else poses[0])
+        return Registration(
+            transform=transforms[0],
+            verdict=judgement.verdict,
+            reason=judgement.reason + (self._unit_hint() if judgement.verdict == "failed" else ""),
+            confidence=judgement.confidence,
+            overlap=float(fit.overlap[0]),
+            rmse=float(fit.rmse[0] * frame.voxel_size),
+            voxel_size=frame.voxel_size,
+            information=information_matrix(fit, frame, target_from_fixed),
+            rivals=tuple(transforms[1:]),
+            ignored_points=(self.source.invalid, self.target.invalid),
+            seconds=time.perf_counter() - self.started,
+        )
+
+    def failure(self, reason: str) -> Registration:
+        """A result with no pose to weigh: the two centres are put together for want of a better guess."""
+        return Registration(
+            transform=self._in_own_coordinates(np.eye(4)),
+            verdict="failed",
+            reason=reason + self._unit_hint(),
+            confidence=0.0,
+            overlap=0.0,
+            rmse=0.0,
+            voxel_size=0.0,
+            information=np.zeros((6, 6)),
+            rivals=(),
+            ignored_points=(self.source.invalid, self.target.invalid),
+            seconds=time.perf_counter() - self.started,
+        )
+
+    def _unit_hint(self) -> str:
+        return unit_hint(self.source, self.target, self.source_scale)
+
+    def _in_own_coordinates(self, poses: np.ndarray) -> np.ndarray:
+        scaling = np.diag([*[self.source_scale] * 3, 1.0])
+        return _shift(self.target.centre) @ poses @ _shift(-self.source.centre) @ scaling
+
+
 def _shift(offset: np.ndarray) -> np.ndarray:
     return rigid(np.eye(3), offset)
-
-
-def _in_own_coordinates(poses: np.ndarray, source: CleanCloud, target: CleanCloud, source_scale: float) -> np.ndarray:
-    """Poses between the centred clouds, as transforms between the points that the caller gave."""
-    return _shift(target.centre) @ poses @ _shift(-source.centre) @ np.diag([*[source_scale] * 3, 1.0])
-
-
-def _out_of_proportion(source: CleanCloud, target: CleanCloud, source_scale: float, started: float) -> Registration:
-    """A quick failure, with the two centres put together for want of a better guess."""
-    reason = f"One scan covers over {MOST_AREA_RATIO} times the area of the other; crop the larger one."
-    return Registration(
-        transform=_in_own_coordinates(np.eye(4), source, target, source_scale),
-        verdict="failed",
-        reason=reason + unit_hint(source, target, source_scale),
-        confidence=0.0,
-        overlap=0.0,
-        rmse=0.0,
-        voxel_size=0.0,
-        information=np.zeros((6, 6)),
-        rivals=(),
-        ignored_points=(source.invalid, target.invalid),
-        seconds=time.perf_counter() - started,
-    )

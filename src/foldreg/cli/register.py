@@ -27,6 +27,20 @@ def register(
     voxel_size: Annotated[
         float | None, typer.Option(help="The working resolution, in the target's unit.", show_default="from the data")
     ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="foldreg, or a classic: reloc, spin-images, 4pcs or bsl12.")
+    ] = "foldreg",
+    descriptor: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="ppf-pyramid, ppf-foldnet, fpfh, shot or spin-images.",
+            show_default="the model's own, or ppf-pyramid",
+        ),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Describe with a model from `foldreg train`.")
+    ] = None,
     refine: Annotated[bool, typer.Option(help="Finish with fine alignment.")] = True,
     source_scale: Annotated[float, typer.Option(help="Multiply the source by this first: 0.001 for mm to m.")] = 1.0,
     seed: Annotated[int, typer.Option(help="Picks the direction of the voxel grids.")] = 0,
@@ -52,6 +66,9 @@ def register(
             target_cloud,
             voxel_size=voxel_size,
             refine=refine,
+            method=method,
+            descriptor=descriptor,
+            model=model,
             seed=seed,
             threads=threads,
             source_scale=source_scale,

@@ -61,6 +61,12 @@ def make_attempt(
     """Describe and match two clouds. It is quicker where `moving` covers less than `fixed`."""
     first, second = mapper(lambda cloud: cloud.indexed(frame, device), (moving, fixed))
     matches, baselines = match(first.described, second.described, effort.matches, mapper, device)
+    poses, best_support = best_proposals(matches, first, effort, mapper)
+    return Attempt(frame, first, second, matches, baselines, frame.poses_out(poses), best_support)
+
+
+def best_proposals(matches: Matches, moving: IndexedCloud, effort: Effort, mapper: Mapper) -> tuple[np.ndarray, float]:
+    """The distinct poses, in voxels, that the matches support most, and the support of the first."""
     poses, support = propose_poses(matches, effort.seeds, mapper)
-    kept = distinct_poses(poses[: 3 * effort.poses], first.described.cells.points, SAME_POSE)[: effort.poses]
-    return Attempt(frame, first, second, matches, baselines, frame.poses_out(poses[kept]), float(support[0]))
+    kept = distinct_poses(poses[: 3 * effort.poses], moving.described.cells.points, SAME_POSE)[: effort.poses]
+    return poses[kept], float(support[0])

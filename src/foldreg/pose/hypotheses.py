@@ -36,6 +36,22 @@ def propose_poses(matches: Matches, seeds: int, mapper: Mapper = map) -> tuple[n
     return poses[order], support[order]
 
 
+def fit_poses(moving: np.ndarray, fixed: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """For each of H groups, the pose that takes its (H, K, 3) `moving` points closest to its `fixed` ones."""
+    sides = np.zeros((2, len(moving), 6, moving.shape[1]), np.float32)
+    sides[0, :, :3], sides[1, :, :3] = moving.mT, fixed.mT
+    weights = np.ones(moving.shape[:2]) if weights is None else weights
+    poses = np.tile(np.eye(4), (len(moving), 1, 1))
+    _fit_each(sides[0], sides[1], np.ascontiguousarray(weights, np.float32), poses, np.empty((3, 4, 4)))
+    return poses
+
+
+@kernel
+def _fit_each(moving: np.ndarray, fixed: np.ndarray, fits: np.ndarray, poses: np.ndarray, scratch: np.ndarray) -> None:
+    for index in range(len(poses)):
+        _fit_pose(moving[index], fixed[index], fits[index], poses[index], scratch)
+
+
 @kernel
 def fit_of_matches(moving: np.ndarray, fixed: np.ndarray, pose: np.ndarray, fits: np.ndarray) -> None:
     """Fill `fits` with how well each match agrees with `pose`: 1 for exactly, down to 0."""

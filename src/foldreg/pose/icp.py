@@ -3,11 +3,12 @@
 import numpy as np
 
 from foldreg.geometry.compiled import kernel
-from foldreg.geometry.proximity import look_up, turned
+from foldreg.geometry.proximity import Proximity, look_up, turned
 from foldreg.pose.hypotheses import set_rotation
 from foldreg.pose.indexed import IndexedCloud
 
 Real = float | np.float32
+Sided = tuple[np.ndarray, np.ndarray, np.ndarray]  # float32 points in voxels, normals, and the sureness of their signs
 
 _SCALES = np.array([2.5, 2.0, 1.5, 1.0, 1.0, 0.7, 0.5, 0.5])  # voxels; at each step, gaps well past this hardly count
 _MOST_POINTS = 2000
@@ -17,14 +18,14 @@ _DAMPING = 0.1  # as stiff as a tenth of a point, which holds the motions that t
 def settle(poses: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> np.ndarray:
     """The poses (H, 4, 4), each moved to where the two surfaces touch best."""
     own, other = moving.described, fixed.described
-    settled = poses.copy()
-    _settle(
-        settled,
-        *(own.cells.points, own.cells.normals, own.sureness, -(-len(own.features) // _MOST_POINTS)),
-        *(other.fine.points, other.fine.normals, other.sureness[other.parents]),
-        *fixed.proximity,
-        *(np.empty((7, 7)), np.empty(7), np.empty((2, 4, 4))),
-    )
+    surface = other.fine.points, other.fine.normals, other.sureness[other.parents]
+    return settle_points(poses, (own.cells.points, own.cells.normals, own.sureness), surface, fixed.proximity)
+
+
+def settle_points(poses: np.ndarray, moving: Sided, fixed: Sided, proximity: Proximity) -> np.ndarray:
+    """`settle` on arrays. `proximity` indexes the fixed points."""
+    settled, stride = poses.copy(), -(-len(moving[0]) // _MOST_POINTS)
+    _settle(settled, *moving, stride, *fixed, *proximity, np.empty((7, 7)), np.empty(7), np.empty((2, 4, 4)))
     return settled
 
 

@@ -11,7 +11,7 @@ from foldreg.threads import Mapper
 
 MATCHER = Path(__file__).with_name("matcher.onnx")
 CHOICES = 3  # matches considered for each moving cell
-_MOST_QUERIES = 4000  # keeps the time linear in the size of the fixed cloud
+MOST_QUERIES = 4000  # keeps the time linear in the size of the fixed cloud
 _QUERIES_AT_ONCE = 256
 
 
@@ -34,7 +34,7 @@ def match(
     moving: DescribedCloud, fixed: DescribedCloud, count: int, mapper: Mapper = map, device: Device = "cpu"
 ) -> tuple[Matches, Baselines]:
     """The `count` most trustworthy matches: those that both sides prefer by far, between distinct places."""
-    queries = np.sort(np.argsort(-moving.distinctness, kind="stable")[:_MOST_QUERIES])
+    queries = np.sort(np.argsort(-moving.distinctness, kind="stable")[:MOST_QUERIES])
     # A tiny cloud is repeated until each query has enough to choose from.
     features = np.resize(fixed.features, (max(len(fixed.features), CHOICES), fixed.features.shape[1]))
 
@@ -49,7 +49,7 @@ def match(
     mutual = (affinities / row_sums[:, None]) * (affinities / totals[columns])
     trust = np.sqrt(mutual * moving.distinctness[queries, None] * fixed.distinctness[columns]).ravel()
     kept = np.argsort(-trust, kind="stable")[:count]
-    sides = _oriented(moving, queries[kept // CHOICES]), _oriented(fixed, columns.ravel()[kept])
+    sides = oriented(moving, queries[kept // CHOICES]), oriented(fixed, columns.ravel()[kept])
     # Cells that were not asked about are the least distinct, so they get a baseline that few exceed.
     by_chance = np.full(len(moving.features), row_sums.max())
     by_chance[queries] = row_sums
@@ -57,6 +57,7 @@ def match(
     return Matches(*sides, np.sqrt(trust[kept])), baselines
 
 
-def _oriented(cloud: DescribedCloud, cells: np.ndarray) -> np.ndarray:
+def oriented(cloud: DescribedCloud, cells: np.ndarray) -> np.ndarray:
+    """Some of a cloud's cells as one side of `Matches`."""
     normals = cloud.cells.normals[cells] * cloud.sureness[cells, None]
     return np.ascontiguousarray(np.hstack([cloud.cells.points[cells], normals]).T)

@@ -22,9 +22,14 @@ class Finding:
     """Distinct poses (H, 4, 4) between the centred clouds, likeliest first, with the last attempt's evidence."""
 
     poses: np.ndarray
-    chances: np.ndarray
+    scores: np.ndarray  # the mean of the ranker's log-odds over `attempt` and `earlier`
     evidence: Evidence
     attempt: Attempt
+    earlier: list[Attempt]
+
+    @property
+    def chances(self) -> np.ndarray:
+        return chances(self.scores)
 
 
 def search(
@@ -40,12 +45,12 @@ def search(
         earlier = [attempt for attempt in attempts if attempt.frame is not frame]  # one vote for each description
         attempt = make_attempt(moving, fixed, frame, effort, mapper, device)
         attempts = [*earlier, attempt]
-        latest = _ranked(attempt.proposals, attempt, [], mapper)
+        latest = ranked(attempt.proposals, attempt, [], mapper)
         if not earlier:
             finding = latest
         else:
             finalists = np.concatenate([latest.poses[:_FINALISTS], finding.poses[:_FINALISTS]])
-            finding = _ranked(finalists, attempt, earlier, mapper)
+            finding = ranked(finalists, attempt, earlier, mapper)
         if finding.chances[0] >= _SURE_ENOUGH:
             break
     return finding
@@ -60,10 +65,11 @@ def _settled(attempt: Attempt, poses: np.ndarray, mapper: Mapper) -> tuple[np.nd
     return np.concatenate(settled), Evidence(*map(np.concatenate, zip(*evidence, strict=True)))
 
 
-def _ranked(poses: np.ndarray, attempt: Attempt, earlier: list[Attempt], mapper: Mapper) -> Finding:
+def ranked(poses: np.ndarray, attempt: Attempt, earlier: list[Attempt], mapper: Mapper) -> Finding:
+    """Settle the poses in `attempt`, and order them by the votes of all the attempts."""
     poses, evidence = _settled(attempt, poses, mapper)
     votes = [evidence, *(other.weigh(poses) for other in earlier)]
     scores = np.mean([score_poses(vote.features) for vote in votes], axis=0)
     order = np.argsort(-scores, kind="stable")
     order = order[attempt.distinct(poses[order])]
-    return Finding(poses[order], chances(scores[order]), Evidence(*(part[order] for part in evidence)), attempt)
+    return Finding(poses[order], scores[order], Evidence(*(part[order] for part in evidence)), attempt, earlier)

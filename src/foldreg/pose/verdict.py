@@ -52,6 +52,19 @@ def judge(finding: Finding) -> Judgement:
     return Judgement("failed", "No pose has enough evidence: the scans may share too little.", confidence, rivals[:0])
 
 
+def judge_entry(finding: Finding, entry: int) -> Judgement:
+    """Judge any one of the finding's poses. Only the likeliest can be aligned."""
+    best, chance = judge(finding), float(finding.chances[entry])
+    if entry == 0:
+        return best
+    is_rival = entry in best.rivals
+    if best.verdict == "ambiguous" and (is_rival or finding.evidence.overlap[entry] >= _AMPLE_OVERLAP):
+        rivals = np.append(0, best.rivals[best.rivals != entry])
+        return Judgement("ambiguous", best.reason, best.confidence if is_rival else chance, rivals)
+    reason = best.reason if best.verdict == "failed" else "The default search finds a pose that fits better."
+    return Judgement("failed", reason, chance, best.rivals[:0])
+
+
 def _free_motions(evidence: Evidence, pose: int) -> str:
     """In words, the motions that meet next to no resistance. Empty if there are none."""
     stiffness, roughness = evidence.stiffness[pose], evidence.roughness[pose]
