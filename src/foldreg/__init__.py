@@ -12,17 +12,21 @@ if TYPE_CHECKING:
     from foldreg.description import Description, describe
     from foldreg.errors import InputError
     from foldreg.io import read, write
+    from foldreg.multiview.alignment import align
+    from foldreg.multiview.result import Alignment
     from foldreg.registration import register
     from foldreg.result import Registration
 
-__all__ = ["Cloud", "Description", "InputError", "Registration", "describe", "read", "register", "write"]
+__all__ = ["Alignment", "Cloud", "Description", "InputError", "Registration", "align", "describe", "read", "register", "write"]
 
 # Loaded on first use, so that `foldreg --help` and reading a file do not wait for Numba and onnxruntime.
 _HOMES = {
+    "Alignment": "multiview.result",
     "Cloud": "cloud",
     "Description": "description",
     "InputError": "errors",
     "Registration": "result",
+    "align": "multiview.alignment",
     "describe": "description",
     "read": "io",
     "register": "registration",

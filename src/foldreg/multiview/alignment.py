@@ -1,0 +1,88 @@
+"""`align`: a pose for each of many scans, given in any order."""
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldreg.arguments import check_whole
+from foldreg.cloud import Cloud
+from foldreg.description import DESCRIPTORS, load_network
+from foldreg.errors import InputError
+from foldreg.executors import open_executor
+from foldreg.geometry.cleaning import CleanCloud
+from foldreg.io.folders import scan_files
+from foldreg.multiview.journal import Journal
+from foldreg.multiview.outcome import outcome
+from foldreg.multiview.refinement import refine_jointly
+from foldreg.multiview.result import Alignment
+from foldreg.multiview.rounds import lay_out
+from foldreg.multiview.scans import Scans, load_thinned
+from foldreg.multiview.work import Progress, Work
+
+MOST_SCANS = 5000
+
+
+def align(
+    clouds: Any,
+    *,
+    refine: bool = True,
+    seed: int = 0,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    journal: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Alignment:
+    """Find the poses that put many scans into one frame, and leave out those that do not belong.
+
+    Args:
+        clouds: a folder, or two or more paths, Clouds or (N, 3) arrays, in one unit and in any order and pose.
+        refine: whether to finish with fine alignment. Without it the poses are good to about a third of a voxel.
+        seed: picks the direction of the voxel grids. The same seed gives the same poses.
+        threads: the most threads to use here. The result does not depend on it.
+        scheduler: the address of a Dask scheduler, whose workers then do the work.
+        journal: a file that keeps each pair's result, so that the same call resumes after an interruption.
+        progress: given a stage's title, returns a function that wraps the stage's list of tasks, as `tqdm` does.
+
+    Raises:
+        InputError: a file cannot be read, a scan has too few or collinear points, or an option is out of range.
+    """
+    check_whole("seed", seed, 0)
+    if threads is not None:
+        check_whole("threads", threads, 1)
+    sources = _listed(clouds)
+    started = time.perf_counter()
+    with open_executor(scheduler, threads) as executor:
+        load_network(DESCRIPTORS[0], "cpu")
+        scans = Scans(_load(sources, threads, progress), int(seed), Work(executor, progress))
+        layout, found = lay_out(scans, Journal(None if journal is None else Path(journal), scans))
+        for group in layout.groups():
+            if len(group.scans) > 2:
+                layout.add_neighbours(group)
+        if refine:
+            refine_jointly(layout)
+    return outcome(layout, found, time.perf_counter() - started)
+
+
+def _listed(clouds: Any) -> list[Any]:
+    if isinstance(clouds, str | os.PathLike):
+        clouds = scan_files(clouds)
+    is_one_cloud = isinstance(clouds, Cloud) or (isinstance(clouds, np.ndarray) and clouds.ndim == 2)
+    if not is_one_cloud and (not isinstance(clouds, Iterable) or isinstance(clouds, dict | set)):
+        raise InputError(f"clouds: must be a folder or a list of scans, not {type(clouds).__name__}")
+    sources = [clouds] if is_one_cloud else list(clouds)
+    if not 2 <= len(sources) <= MOST_SCANS:
+        raise InputError(f"align takes from 2 to {MOST_SCANS:,} scans, and was given {len(sources):,}")
+    return sources
+
+
+def _load(sources: list[Any], threads: int | None, progress: Progress | None) -> list[CleanCloud]:
+    """Files are read here, since workers may not see them."""
+    with open_executor(workers=threads) as executor:
+        tasks = Work(executor, progress).each(
+            "Reading", load_thinned, range(len(sources)), lambda index: (sources[index], f"scan {index}")
+        )
+        return [cloud for _, cloud in sorted(tasks, key=lambda task: task[0])]

@@ -1,0 +1,58 @@
+"""The pairs searched so far, kept in a file so that an interrupted run can resume."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldreg.fingerprint import code_fingerprint
+from foldreg.io.atomic import atomic_write
+from foldreg.io.damage import named
+from foldreg.multiview.contact import Contact
+from foldreg.multiview.scans import Scans
+
+_FORMAT = {"format": "foldreg.align-journal", "version": 1}
+
+
+class Journal:
+    """`found[thorough][pair]` holds a search's result. In the file, a heading is followed by a line for each.
+
+    A file from other scans, another seed or other code is started afresh. With no path, nothing is written.
+    """
+
+    def __init__(self, path: Path | None, scans: Scans) -> None:
+        self.found: dict[bool, dict[tuple[int, int], list[Contact]]] = {False: {}, True: {}}
+        self._path = path
+        if path is None:
+            return
+        digest = hashlib.sha256()
+        for cloud in scans.clouds:
+            digest.update(hashlib.sha256(np.ascontiguousarray(cloud.points).data).digest())
+        heading = json.dumps({**_FORMAT, "scans": digest.hexdigest(), "seed": scans.seed, "code": code_fingerprint()})
+        with named(path):
+            lines = path.read_text("ascii", "replace").splitlines() if path.exists() else []
+        kept = [line for line in lines[1:] if self._recall(line)] if lines[:1] == [heading] else []
+        with atomic_write(path, overwrite=not lines or _FORMAT["format"] in lines[0]) as temporary:
+            temporary.write_text("".join(f"{line}\n" for line in [heading, *kept]))
+
+    def add(self, pair: tuple[int, int], thorough: bool, contacts: list[Contact]) -> None:
+        self.found[thorough][pair] = contacts
+        if self._path:
+            line = json.dumps([pair, thorough, [asdict(contact) for contact in contacts]], default=np.ndarray.tolist)
+            with named(self._path), self._path.open("a") as file:
+                file.write(f"{line}\n")
+
+    def _recall(self, line: str) -> bool:
+        with suppress(ValueError, TypeError):  # a line that the interruption cut short
+            (source, target), thorough, contacts = json.loads(line)
+            self.found[thorough][source, target] = [_contact(fields) for fields in contacts]
+            return True
+        return False
+
+
+def _contact(fields: dict[str, Any]) -> Contact:
+    return Contact(**{name: np.array(value) if isinstance(value, list) else value for name, value in fields.items()})

@@ -1,0 +1,82 @@
+"""Searching pairs of described scans for their poses."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.multiview.contact import Contact, measure_contact
+from foldreg.multiview.journal import Journal
+from foldreg.multiview.scans import Scans
+from foldreg.pose.attempt import Effort
+from foldreg.pose.icp import settle
+from foldreg.pose.indexed import IndexedCloud, SearchCloud
+from foldreg.pose.planning import EFFORTS
+from foldreg.pose.search import search
+from foldreg.pose.verdict import judge
+
+Pair = tuple[int, int]
+"""A source and its target."""
+
+_LEAST_CHANCE = 0.03
+_MOST_POSES = 4
+
+
+def search_pairs(scans: Scans, pairs: Sequence[Pair], thorough: bool, journal: Journal) -> dict[Pair, list[Contact]]:
+    """The poses worth keeping for each pair, likeliest first: from the cheapest effort, or from all the others."""
+    efforts = EFFORTS[1:] if thorough else EFFORTS[:1]
+
+    def rungs(pair: Pair) -> list[int]:
+        return [scans.usual_rung(*pair), *(scans.rung(*pair, effort.cells) for effort in efforts[1:])]
+
+    def arguments(pair: Pair) -> Iterable[Any]:
+        plan = [(scans.frame(rung), effort) for rung, effort in zip(rungs(pair), efforts, strict=True)]
+        share = scans.work.executor.share
+        return pair, plan, *(share(scans.described(scan, rung)) for scan in pair for rung in rungs(pair))
+
+    found = journal.found[thorough]
+    left = [pair for pair in pairs if pair not in found]
+    scans.describe((scan, rung) for pair in left for scan in pair for rung in rungs(pair))
+    title = "Searching harder" if thorough else "Searching pairs"
+    for pair, contacts in scans.work.each(title, _search_pair, left, arguments):
+        journal.add(pair, thorough, contacts)
+    return {pair: found[pair] for pair in pairs}
+
+
+def settled_contact(scans: Scans, pair: Pair, pose: np.ndarray) -> Contact:
+    """The contact nearest to a rough pose."""
+    rung = scans.usual_rung(*pair)
+    frame, (source, target) = scans.frame(rung), (scans.described(scan, rung) for scan in pair)
+    settled = frame.poses_out(settle(frame.poses_in(pose[None]), source, target))[0]
+    return measure_contact(pair, settled, source, target, frame)
+
+
+@dataclass(frozen=True)
+class _Described:
+    """Stands in for a SearchCloud, so that a scan's points need not travel with its descriptions."""
+
+    by_voxel_size: dict[float, IndexedCloud]
+
+    def indexed(self, frame: VoxelFrame, _device: str) -> IndexedCloud:
+        return self.by_voxel_size[frame.voxel_size]
+
+
+def _search_pair(pair: Pair, plan: list[tuple[VoxelFrame, Effort]], *described: IndexedCloud) -> list[Contact]:
+    """`described` holds the source for each step of the plan, then the target."""
+    sizes = [frame.voxel_size for frame, _ in plan]
+    source, target = described[: len(plan)], described[len(plan) :]
+    clouds = (cast(SearchCloud, _Described(dict(zip(sizes, side, strict=True)))) for side in (source, target))
+    finding = search(next(clouds), next(clouds), iter(plan))
+    judgement, chances = judge(finding), finding.chances
+    if judgement.verdict == "ambiguous":
+        kept, ambiguity = dict.fromkeys([0, *judgement.rivals], judgement.confidence), judgement.reason
+    else:
+        kept = {index: min(float(chance), judgement.confidence) for index, chance in enumerate(chances)}
+        kept, ambiguity = {index: chance for index, chance in kept.items() if chance >= _LEAST_CHANCE}, ""
+    first_look = source[0], target[0], plan[0][0]
+    return [
+        measure_contact(pair, finding.poses[index], *first_look, confidence=confidence, ambiguity=ambiguity)
+        for index, confidence in list(kept.items())[:_MOST_POSES]
+    ]

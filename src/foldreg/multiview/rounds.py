@@ -1,0 +1,87 @@
+"""Which pairs to search, round by round. After the first round, effort goes only where it could join two groups."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foldreg.multiview.candidates import resemblance
+from foldreg.multiview.contact import Contact
+from foldreg.multiview.joining import Joiner
+from foldreg.multiview.journal import Journal
+from foldreg.multiview.layout import Layout
+from foldreg.multiview.pairs import Pair, search_pairs
+from foldreg.multiview.scans import Scans
+
+
+class Round(NamedTuple):
+    pairs: int  # for a lone scan; a group gets more, by the square root of its size
+    thorough: bool
+    least_score: float  # the log-odds at which groups are joined afterwards
+
+
+# A doubtful join waits until the search has had every chance to find a better one.
+ROUNDS = (
+    Round(6, thorough=False, least_score=6.5),
+    Round(10, thorough=False, least_score=6.5),
+    Round(30, thorough=False, least_score=5.0),
+    Round(4, thorough=True, least_score=5.0),
+    Round(4, thorough=True, least_score=2.2),
+)
+_USUAL_AREAS = (1 / 8, 30)  # of the median scan's; one outside these would have too few or too many descriptors
+
+
+def lay_out(scans: Scans, journal: Journal) -> tuple[Layout, dict[Pair, list[Contact]]]:
+    """The scans in groups, and the poses found for each pair that was searched."""
+    layout, everyone = Layout(scans), np.arange(len(scans))
+    joiner = Joiner(layout)
+    promise = _resemblance(scans)
+    unsearched = scans.comparable(everyone[:, None], everyone) & (everyone[:, None] != everyone)
+    open_pairs = {False: unsearched, True: unsearched.copy()}
+    found: dict[Pair, list[Contact]] = {}
+    for count, thorough, least_score in ROUNDS:
+        if len(layout.groups()) == 1:
+            break
+        pairs = _choose_pairs(layout, promise, open_pairs[thorough], count)
+        latest = search_pairs(scans, pairs, thorough, journal)
+        for pair, contacts in latest.items():
+            open_pairs[thorough][pair, pair[::-1]] = False
+            if contacts and not thorough:  # a hint of a pose is worth a harder look
+                promise[pair, pair[::-1]] *= 1 + 3 * (contacts[0].confidence or 0)
+        found |= latest
+        joiner.add(latest)
+        joiner.join(least_score)
+        _close_loops(layout, found)
+    return layout, found
+
+
+def _resemblance(scans: Scans) -> np.ndarray:
+    shares = scans.areas / np.sort(scans.areas)[(len(scans) - 1) // 2]
+    wanted = [
+        (scan, 0 if _USUAL_AREAS[0] < share < _USUAL_AREAS[1] else scans.usual_rung(scan, scan))
+        for scan, share in enumerate(shares)
+    ]
+    scans.describe(wanted)
+    return resemblance([scans.described(*key).described for key in wanted])
+
+
+def _choose_pairs(layout: Layout, promise: np.ndarray, is_open: np.ndarray, count: int) -> list[Pair]:
+    """For each group, its most promising open pairs with scans of other groups."""
+    pairs = set()
+    groups = layout.groups()
+    for group in groups[len(groups[0].scans) > len(layout.scans) / 2 :]:
+        scores = np.where(is_open[group.scans], promise[group.scans], -1)
+        scores[:, group.scans] = -1
+        best = np.argsort(-scores, axis=None, kind="stable")[: round(count * math.sqrt(len(group.scans)))]
+        for row, column in zip(*np.unravel_index(best[scores.flat[best] >= 0], scores.shape), strict=True):
+            pairs.add(layout.scans.ordered(group.scans[row], column))
+    return sorted(pairs)
+
+
+def _close_loops(layout: Layout, found: dict[Pair, list[Contact]]) -> None:
+    inside = {group: list[Contact]() for group in layout.groups() if group.contacts}
+    for (source, target), contacts in found.items():
+        if layout.group_of[source] is layout.group_of[target]:
+            inside[layout.group_of[source]] += contacts[:1]
+    for group, contacts in inside.items():
+        layout.close_loops(group, contacts)

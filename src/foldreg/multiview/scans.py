@@ -1,0 +1,107 @@
+"""The scans as the search holds them: thinned, in one common voxel, and described once for each size asked for."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from foldreg.geometry.cleaning import CleanCloud
+from foldreg.geometry.scale import choose_voxel_size
+from foldreg.geometry.thinning import thin
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.loading import load_clean
+from foldreg.multiview.work import Work
+from foldreg.pose.indexed import IndexedCloud, SearchCloud
+from foldreg.pose.planning import EFFORTS, usual_voxel_size
+
+MOST_AREA_RATIO = 100  # between two scans that are compared
+_MOST_POINTS = 100_000
+_RUNGS_IN_A_DOUBLING = 4
+
+
+def load_thinned(source: Any, name: str) -> CleanCloud:
+    """A clean cloud of bounded size, so that many large scans fit in memory."""
+    cloud = load_clean(source, name)
+    if len(cloud.points) <= _MOST_POINTS:
+        return cloud
+    points = thin(cloud.points, math.sqrt(cloud.coverage.area / _MOST_POINTS))
+    return replace(cloud, points=points, coverage=cloud.coverage._replace(points=len(points)))
+
+
+class Scans:
+    """Centred clouds, measured in the voxel that suits the median one.
+
+    Pairs of unusual size are compared on other rungs of a ladder of voxel sizes, so that a scan meets only a few.
+    """
+
+    def __init__(self, clouds: Sequence[CleanCloud], seed: int, work: Work) -> None:
+        self.voxel_size = sorted(map(usual_voxel_size, clouds))[(len(clouds) - 1) // 2]
+        self.clouds = [cloud.scaled(1 / self.voxel_size) for cloud in clouds]
+        self.areas = np.array([cloud.coverage.area for cloud in self.clouds])
+        self.landmarks = np.array([_landmarks(cloud.points) for cloud in self.clouds])
+        self.middles = self.landmarks.mean(axis=2)
+        self.radii = np.sqrt(self.landmarks.var(axis=2).sum(axis=1))
+        self.seed, self.work = seed, work
+        self._described: dict[tuple[int, int], IndexedCloud] = {}
+
+    def __len__(self) -> int:
+        return len(self.clouds)
+
+    def ordered(self, first: int, second: int) -> tuple[int, int]:
+        """As source and target: the one that covers less does the moving."""
+        first, second = sorted((int(first), int(second)), key=lambda scan: (self.areas[scan], scan))
+        return first, second
+
+    def comparable(self, first: Any, second: Any) -> np.ndarray:
+        """Whether two scans, or each two from arrays of indices, are near enough in size."""
+        return np.abs(np.log(self.areas[first] / self.areas[second])) < math.log(MOST_AREA_RATIO)
+
+    def rung(self, first: int, second: int, cells: int) -> int:
+        """The rung at which a pair gets about this many descriptors a scan."""
+        size = choose_voxel_size(self.clouds[first].coverage, self.clouds[second].coverage, cells)
+        return round(_RUNGS_IN_A_DOUBLING * math.log2(size))
+
+    def usual_rung(self, first: int, second: int) -> int:
+        """The rung for a first look, which is 0 for most pairs."""
+        return 3 * math.trunc(self.rung(first, second, EFFORTS[0].cells) / 3)
+
+    def frame(self, rung: int) -> VoxelFrame:
+        return _frame(rung, self.seed)
+
+    def describe(self, wanted: Iterable[tuple[int, int]]) -> None:
+        """Describe these scans at these rungs, side by side."""
+        missing = sorted(set(wanted) - self._described.keys())
+        self._described.update(self.work.each("Describing", _describe, missing, self._arguments))
+
+    def described(self, scan: int, rung: int) -> IndexedCloud:
+        if (scan, rung) not in self._described:
+            self._described[scan, rung] = _describe(*self._arguments((scan, rung)))
+        return self._described[scan, rung]
+
+    def apart(self, scan: Any, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The root mean square distance between where two poses put a scan. Each may be a stack."""
+        return np.sqrt(np.square((first - second) @ self.landmarks[scan]).sum(axis=-2).mean(axis=-1))
+
+    def _arguments(self, key: tuple[int, int]) -> tuple[CleanCloud, VoxelFrame]:
+        return self.clouds[key[0]], self.frame(key[1])
+
+
+@cache
+def _frame(rung: int, seed: int) -> VoxelFrame:
+    """Neighbouring rungs have grids turned differently, so that their errors are independent."""
+    return VoxelFrame.random(2 ** (rung / _RUNGS_IN_A_DOUBLING), np.random.default_rng([seed, abs(rung)]))
+
+
+def _describe(cloud: CleanCloud, frame: VoxelFrame) -> IndexedCloud:
+    return SearchCloud(cloud).indexed(frame)
+
+
+def _landmarks(points: np.ndarray) -> np.ndarray:
+    """Six homogeneous columns (4, 6) with the same mean and spread as the surface."""
+    points = thin(points, np.ptp(points) / 50)
+    spreads, axes = np.linalg.eigh(np.cov(points.T))
+    arms = axes * np.sqrt(3 * np.abs(spreads))
+    return np.vstack([points.mean(axis=0)[:, None] + np.hstack([arms, -arms]), np.ones(6)])
