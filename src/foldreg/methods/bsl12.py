@@ -1,7 +1,5 @@
 """BSL12 (Bonarrigo, Signoroni and Leonardi 2012): salient points of a range image, matched by polar signatures."""
 
-from functools import cache
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +12,20 @@ from foldreg.pose.hypotheses import fit_poses
 
 _SIGMAS = (1.5, 2.0, 3.0, 4.5)  # each smooths the result of the last
 _PITCH = 0.5  # of sigma
-_APART = 1.0  # sigmas between keypoints
-_MOST_DRIFT = 0.5  # sigmas; smoothing drags the points near a border or hole along the surface
+_APART = 0.7  # sigmas between keypoints
+_MOST_DRIFT = 0.3  # sigmas; smoothing drags the points near a border or hole along the surface
 _KEYPOINTS = 150  # for each scale
 _SIGNATURE_RADIUS = 5.0  # sigmas
 _RINGS = 3
 _SECTORS = 32
+_SALIENCY_WEIGHT = 3.0  # against a tilt in radians
+_DOUBT = 0.2  # added to each sum of squares, so that a few shared cells cannot make a good match
+_USUAL_RANK = 4
 _MATCHES = 150
-_TRIPLETS = 100
+_TRIPLETS = 1000
 _SHORTEST_SIDE = 8.0
+_MOST_STRAIN = 0.1
 _TOLERANCE = 1.5
-_SW = 1.0
-_PRIOR = 10.0
-_DUP = 0.3
 
 
 class Scale(NamedTuple):
@@ -50,9 +49,10 @@ def describe(view: View) -> Features:
         shifts = points - image.pixels[finer.valid][:, :3]
         saliency = np.einsum("ni,ni->n", shifts, normals)
         inner = np.linalg.norm(shifts - saliency[:, None] * normals, axis=1) < _MOST_DRIFT * sigma
-        if len(points):
-            keypoints = strongest_maxima(points, np.abs(saliency) * inner, _APART * sigma)
-            scales.append(_signed(points, normals, saliency / sigma, keypoints, _SIGNATURE_RADIUS * sigma))
+        if not len(points):
+            break
+        keypoints = strongest_maxima(points, np.abs(saliency) * inner, _APART * sigma)
+        scales.append(_signatures(points, normals, saliency / sigma, keypoints, _SIGNATURE_RADIUS * sigma))
     return Features(scales, make_contact(view))
 
 
@@ -73,7 +73,9 @@ def strongest_maxima(points: np.ndarray, strength: np.ndarray, apart: float) -> 
     return maxima[np.argsort(-strength[maxima], kind="stable")[:_KEYPOINTS]]
 
 
-def _signed(points: np.ndarray, normals: np.ndarray, saliency: np.ndarray, rows: np.ndarray, radius: float) -> Scale:
+def _signatures(
+    points: np.ndarray, normals: np.ndarray, saliency: np.ndarray, rows: np.ndarray, radius: float
+) -> Scale:
     """The keypoints `rows`, each with a polar grid on its tangent plane that starts in no particular direction."""
     starts, members = within(build_tree(points), points[rows], radius)
     owners = np.repeat(np.arange(len(rows)), np.diff(starts))
@@ -84,7 +86,7 @@ def _signed(points: np.ndarray, normals: np.ndarray, saliency: np.ndarray, rows:
     sectors = np.floor(np.arctan2(y, x) * (_SECTORS / (2 * np.pi))).astype(np.int64) % _SECTORS
     cells, shape = (owners * _RINGS + rings) * _SECTORS + sectors, (len(rows), _RINGS, _SECTORS)
     tilts = np.arccos(np.einsum("ni,ni->n", normals[members], normals[rows][owners]).clip(-1, 1))
-    changes = _SW * (saliency[members] - saliency[rows][owners])
+    changes = _SALIENCY_WEIGHT * (saliency[members] - saliency[rows][owners])
     counts, *sums = (np.bincount(cells, part, np.prod(shape)).reshape(shape) for part in (None, tilts, changes))
     signatures = np.stack(sums, axis=1) / np.maximum(counts, 1)[:, None]
     return Scale(points[rows], signatures.astype(np.float32), (counts > 0).astype(np.float32), saliency[rows] > 0)
@@ -102,20 +104,17 @@ def signature_distances(source: Scale, target: Scale) -> np.ndarray:
     own, other = (np.square(scale.signatures).sum(axis=1) for scale in (source, target))
     squared = products(own, target.filled) + products(source.filled, other)
     squared -= 2 * products(source.signatures, target.signatures)
-    return ((squared + _PRIOR * 0.05) / (products(source.filled, target.filled) + 1e-3)).min(axis=0)
+    return ((squared + _DOUBT) / (products(source.filled, target.filled) + 1e-3)).min(axis=0)
 
 
 def _best_matches(source: Scale, target: Scale) -> tuple[np.ndarray, np.ndarray]:
     if not len(source.points) or not len(target.points):
         return source.points[:0], target.points[:0]
-    distances = np.where(source.signs[:, None] == target.signs, signature_distances(source, target), np.inf)
+    distances = signature_distances(source, target)
     # Plain places resemble many others, so each distance is set against the usual ones of its two keypoints.
-    k = min(4, min(distances.shape) - 1)
-    distances = (
-        distances
-        / (np.sqrt(np.sort(distances, axis=1)[:, k, None].clip(0, 9) * np.sort(distances, axis=0)[k].clip(0, 9)))
-        ** _DUP
-    )
+    rank = min(_USUAL_RANK, min(distances.shape) - 1)
+    distances /= np.sqrt(np.sort(distances, axis=1)[:, rank, None] * np.sort(distances, axis=0)[rank])
+    distances[source.signs[:, None] != target.signs] = np.inf
     best = np.argsort(distances, axis=None, kind="stable")[: _MATCHES // (len(_SIGMAS) - 1)]
     rows, columns = np.unravel_index(best, distances.shape)
     return source.points[rows], target.points[columns]
@@ -126,7 +125,7 @@ def best_triplets(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     own, other = (np.linalg.norm(points[:, None] - points, axis=2) for points in (moving, fixed))
     longer = np.maximum(own, other)
     strain = np.where(np.minimum(own, other) > _SHORTEST_SIDE, np.abs(own - other) / (longer + 1e-9), np.inf)
-    sound = np.triu(strain < 0.1)
+    sound = np.triu(strain < _MOST_STRAIN)
     first, second = np.nonzero(sound)
     edges, third = np.nonzero(sound[first] & sound[second])
     first, second = first[edges], second[edges]

@@ -7,7 +7,7 @@ from foldreg.geometry.neighbours import build_tree, within
 from foldreg.methods.view import View, unit
 
 _NORMAL_RADIUS = 5.0
-_RING_RADIUS = 20.0
+_RING_RADIUS = 65.0
 _RING_INSIDE = 0.85  # of its radius
 _RING_SPACING = 1.5
 _FEWEST_NEIGHBOURS = 6

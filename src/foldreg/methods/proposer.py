@@ -21,6 +21,7 @@ from foldreg.threads import Mapper
 _MOST_ROWS = 2_500_000  # a larger file is not read again for its grid
 # Squares of one resolution that may cover the smaller scan, and the larger.
 _MOST_SQUARES = (30_000, 150_000)
+_FEWEST_SQUARES = 7000  # with fewer, a sparse scan would be smaller than the methods' radii
 
 
 def method_proposer(name: Any, seed: int) -> Proposer:
@@ -35,6 +36,7 @@ def _propose(method: Method, seed: int, moving: Scan, fixed: Scan, _: VoxelFrame
         max(mesh_resolution(scan.cloud.clean.points)[0], math.sqrt(scan.cloud.clean.coverage.area / squares))
         for scan, squares in zip((moving, fixed), _MOST_SQUARES, strict=True)
     )
+    resolution = min(resolution, math.sqrt(fixed.cloud.clean.coverage.area / _FEWEST_SQUARES))
     source, target = mapper(lambda scan: method.prepare(_as_measured(scan), resolution), (moving, fixed))
     pose = method.align(source, target, seed)
     if pose is None:

@@ -9,10 +9,11 @@ from foldreg.descriptors.spin_images import spin_images
 from foldreg.geometry.transforms import distinct_poses
 from foldreg.methods.contact import VOXELS, Contact, best_pose, make_contact, settled
 from foldreg.methods.view import View
+from foldreg.pose.attempt import SAME_POSE
 from foldreg.pose.hypotheses import propose_poses
 from foldreg.pose.matching import Matches
 
-_BIN = 2.0
+_BIN = 4.0
 _BINS = 8  # out from the normal's line, and each way along it
 _SUPPORT_ANGLE = 60.0
 _SUPPORT_SPACING = 1.5
@@ -48,10 +49,10 @@ def find_pose(source: Images, target: Images, rng: np.random.Generator) -> np.nd
         scores[rows, columns] = -np.inf
     rows, columns, scores = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(-scores, kind="stable")
-    sides = (np.ascontiguousarray(places[order].T) for places in (source.places[rows], target.places[columns]))
-    poses, support = propose_poses(Matches(next(sides), next(sides), np.ones(len(order), np.float32)), len(order))
+    moving, fixed = source.places[rows[order]].T.copy(), target.places[columns[order]].T.copy()
+    poses, support = propose_poses(Matches(moving, fixed, np.ones(len(order), np.float32)), len(order))
     poses = poses[support > 0][: 3 * _GROUPS]
-    poses = VOXELS.poses_out(poses[distinct_poses(poses, source.places[:, :3], 3.0)[:_GROUPS]])
+    poses = VOXELS.poses_out(poses[distinct_poses(poses, source.places[:, :3], SAME_POSE)[:_GROUPS]])
     return best_pose(settled(poses, source.contact, target.contact), source.contact, target.contact, _TOLERANCE)
 
 
@@ -64,7 +65,4 @@ def similarities(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     spreads = (shared * (first**2 @ in_second.T) - first_sums**2) * (shared * (in_first @ second.T**2) - second_sums**2)
     correlation = np.clip(covariance / np.sqrt(np.maximum(spreads, 1e-20)), 0, 0.9999)
     usual_overlap = float(np.median(in_second.sum(axis=1))) / 2
-    return np.arctanh(correlation) ** 2 - _PENALTY * usual_overlap / (shared - 3)
-
-
-_PENALTY = 1.0
+    return np.arctanh(correlation) ** 2 - usual_overlap / (shared - 3)
