@@ -1,80 +1,124 @@
 """`describe`: rotation-invariant descriptors of one scan."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from foldreg.arguments import check_positive
-from foldreg.descriptors.ppf_pyramid import WEIGHTS, features_at
+from foldreg.arguments import check_positive, check_whole
+from foldreg.descriptors import patches
+from foldreg.descriptors.choice import DESCRIPTORS, PYRAMID, Choice, choose_descriptor
+from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS
+from foldreg.descriptors.ppf_pyramid import WEIGHTS, describe_voxels, features_at
 from foldreg.errors import InputError
+from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_cloud
 from foldreg.loading import load_clean
-from foldreg.models import Device, check_device, load_model
+from foldreg.models import Device, load_model
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import check_voxel_size, usual_voxel_size
+from foldreg.threads import Mapper, thread_mapper, usable_cores
 
-DESCRIPTORS = ("ppf-pyramid",)
+__all__ = ["DESCRIPTORS", "Description", "describe", "descriptor_features", "load_network", "search_cloud"]
+
+MOST_KEYPOINTS = 1_000_000
+_PATCH_POINTS = range(64, 20_001)
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """`points` (K, 3) in the scan's own coordinates, and a unit vector for each in `features` (K, 32).
+    """`points` (K, 3) in the scan's own coordinates, and a row of `features` (K, D) for each.
 
-    Like places have features with a large dot product, provided that both scans had the same `voxel_size`.
+    Like places have features that lie close together, provided that both scans had the same `descriptor`, model and
+    `voxel_size`. Those of ppf-pyramid are unit vectors of 32 numbers.
     `register` takes a Description in place of its scan, and keeps in it the work that later calls can reuse.
     """
 
     points: np.ndarray
     features: np.ndarray
     voxel_size: float
+    descriptor: str
     _scan: SearchCloud = field(repr=False)
+
+    @property
+    def radius(self) -> float:
+        """The same scale as `voxel_size`, given as the radius of a patch."""
+        return self.voxel_size * RADIUS_IN_VOXELS
 
 
 def describe(
     cloud: Any,
     *,
-    descriptor: str = DESCRIPTORS[0],
+    descriptor: str | None = None,
     keypoints: Any = None,
     voxel_size: float | None = None,
+    radius: float | None = None,
+    patch_points: int = PATCH_POINTS,
+    viewpoint: Any = None,
+    model: str | os.PathLike[str] | None = None,
+    threads: int | None = None,
     device: Device = "cpu",
 ) -> Description:
     """Describe a path, Cloud or (N, 3) array.
 
     Args:
-        descriptor: the network that describes it.
+        descriptor: "ppf-pyramid", or a descriptor of patches: "ppf-foldnet", "fpfh", "shot" or "spin-images". By
+            default it is the `model`'s, or else the first.
         keypoints: (K, 3) places on the scan to describe. By default they are spread evenly, two voxels apart.
-        voxel_size: in the scan's units. By default it is chosen from the scan, so to compare two scans, pass the
-            first one's when describing the second.
+        voxel_size, radius: the scale, in the scan's units; a patch has a radius of six voxels. By default it is
+            chosen from the scan, so to compare two scans, pass the first one's when describing the second.
+        patch_points: the most points in a patch. The paper uses 2,048 and 5,000.
+        viewpoint: (3,) where the sensor stood, for the signs of a patch's normals. By default they follow the shape.
+        model: a file from `foldreg train`, in place of the shipped weights.
+        threads: the most threads to use. The result does not depend on it.
         device: where the network runs, "cpu" or "cuda".
 
     Raises:
         InputError: the scan cannot be read or is degenerate, or an argument is out of range.
     """
-    load_network(descriptor, device)
-    if voxel_size is not None:
-        check_positive("voxel_size", voxel_size)
+    choice = choose_descriptor(descriptor, model, device)
+    _check_options(choice, voxel_size, radius, patch_points, viewpoint, threads)
     scan = search_cloud(cloud, "cloud")
-    frame = VoxelFrame.random(float(voxel_size or usual_voxel_size(scan.clean)), np.random.default_rng(0))
-    if voxel_size is not None:
-        check_voxel_size(scan.clean, frame)
-    described = scan.indexed(frame, device).described
-    if keypoints is None:
-        points = frame.points_out(described.cells.points) + scan.clean.centre
-        return Description(points, described.features.copy(), frame.voxel_size, scan)
-    places = as_cloud(keypoints, "keypoints").points
-    in_voxels = frame.points_in(places - scan.clean.centre)
-    if not (np.abs(in_voxels) < 1e6).all():
-        raise InputError("keypoints: some are not finite, or lie nowhere near the scan")
-    return Description(places.copy(), features_at(described, in_voxels), frame.voxel_size, scan)
+    clean, usual, given = scan.clean, usual_voxel_size(scan.clean), voxel_size or radius
+    frame = _frame(radius / RADIUS_IN_VOXELS if radius else voxel_size or usual)
+    if given and choice.name != PYRAMID:
+        patches.check_radius(clean, frame.voxel_size * RADIUS_IN_VOXELS, usual * RADIUS_IN_VOXELS)
+    if given and (choice.name == PYRAMID or keypoints is None):
+        check_voxel_size(clean, frame)
+    points = None if keypoints is None else _keypoints(keypoints, clean, frame.voxel_size)
+
+    if choice.name == PYRAMID:
+        described = (
+            (scan if choice.model is None else SearchCloud(clean, choice.model)).indexed(frame, device).described
+        )
+        if points is None:
+            points, features = frame.points_out(described.cells.points) + clean.centre, described.features.copy()
+        else:
+            features = features_at(described, frame.points_in(points - clean.centre))
+    else:
+        if points is None:
+            points = patches.thin_along_own_axes(clean.points, 2 * frame.voxel_size) + clean.centre
+        eye = None if viewpoint is None else _viewpoint(viewpoint) - clean.centre
+        with thread_mapper(threads or usable_cores()) as mapper:
+            features = _features(choice, clean, points - clean.centre, frame.voxel_size, mapper, patch_points, eye)
+    return Description(points, features, frame.voxel_size, choice.name, scan)
+
+
+def descriptor_features(
+    descriptor: Any, model: Any, device: Device
+) -> Callable[[CleanCloud, np.ndarray, float, Mapper], np.ndarray] | None:
+    """What gives features (K, D) from a cloud, (K, 3) centred places and a voxel size. None for the default's."""
+    choice = choose_descriptor(descriptor, model, device)
+    return None if choice.is_default else partial(_features, choice)
 
 
 def load_network(descriptor: str, device: Device) -> None:
-    """Check both names and load the network now, before two threads would each do it."""
-    if descriptor not in DESCRIPTORS:
-        raise InputError(f"descriptor {descriptor!r}: unknown; choose from {', '.join(DESCRIPTORS)}")
-    check_device(device)
+    """Check both names and load the default network now, before two threads would each do it."""
+    choose_descriptor(descriptor, None, device)
     load_model(WEIGHTS, device)
 
 
@@ -83,3 +127,57 @@ def search_cloud(given: Any, name: str, scale: float = 1.0) -> SearchCloud:
     if isinstance(given, Description):
         return given._scan if scale == 1 else SearchCloud(given._scan.clean.scaled(scale))
     return SearchCloud(load_clean(given, name).scaled(scale))
+
+
+def _features(
+    choice: Choice,
+    scan: CleanCloud,
+    places: np.ndarray,
+    voxel_size: float,
+    mapper: Mapper,
+    patch_points: int = PATCH_POINTS,
+    viewpoint: np.ndarray | None = None,
+) -> np.ndarray:
+    if choice.name == PYRAMID:
+        frame = _frame(voxel_size)
+        described = describe_voxels(frame.points_in(scan.points), choice.model or WEIGHTS, choice.device)
+        return features_at(described, frame.points_in(places))
+    cloud = patches.patch_cloud(scan, places, voxel_size * RADIUS_IN_VOXELS, patch_points, viewpoint)
+    return choice.patch_descriptor(patch_points)(cloud, mapper)
+
+
+def _frame(voxel_size: float) -> VoxelFrame:
+    return VoxelFrame.random(float(voxel_size), np.random.default_rng(0))
+
+
+def _check_options(
+    choice: Choice, voxel_size: Any, radius: Any, patch_points: Any, viewpoint: Any, threads: Any
+) -> None:
+    for name, length in (("voxel_size", voxel_size), ("radius", radius)):
+        if length is not None:
+            check_positive(name, length)
+    if voxel_size and radius:
+        raise InputError("voxel_size and radius: both set the scale, so give only one")
+    if threads is not None:
+        check_whole("threads", threads, 1)
+    check_whole("patch_points", patch_points, _PATCH_POINTS[0])
+    if patch_points > _PATCH_POINTS[-1]:
+        raise InputError(f"patch_points: must be at most {_PATCH_POINTS[-1]:,}, not {patch_points:,}")
+    if choice.name == PYRAMID and (viewpoint is not None or patch_points != PATCH_POINTS):
+        raise InputError("viewpoint and patch_points: ppf-pyramid has no patches; they suit ppf-foldnet and its rivals")
+
+
+def _keypoints(given: Any, scan: CleanCloud, voxel_size: float) -> np.ndarray:
+    points = as_cloud(given, "keypoints").points
+    if len(points) > MOST_KEYPOINTS:
+        raise InputError(f"keypoints: {len(points):,} given, of {MOST_KEYPOINTS:,} at the most")
+    if not (np.abs(points - scan.centre) < 1e6 * voxel_size).all():
+        raise InputError("keypoints: some are not finite, or lie nowhere near the scan")
+    return points.copy()
+
+
+def _viewpoint(given: Any) -> np.ndarray:
+    try:
+        return np.asarray_chkfinite(given, np.float64).reshape(3)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"viewpoint: must be three finite numbers, not {given!r}") from error

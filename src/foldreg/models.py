@@ -1,6 +1,6 @@
-"""Running the networks, which are ONNX files inside the package."""
+"""Running the networks, which are ONNX files: the package's own, or those that `foldreg train` wrote."""
 
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,7 @@ import onnxruntime
 from foldreg.errors import InputError
 
 FORMAT_KEY, FORMAT_VERSION = "foldreg.model", "1"
+DESCRIPTOR_KEY = "foldreg.descriptor"
 
 Device = Literal["cpu", "cuda"]
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
@@ -30,9 +31,21 @@ def check_device(device: str) -> None:
         )
 
 
-@cache
+def model_notes(path: Path, device: Device = "cpu") -> dict[str, str]:
+    """The file's metadata entries."""
+    return load_model(path, device).get_modelmeta().custom_metadata_map
+
+
 def load_model(path: Path, device: Device) -> onnxruntime.InferenceSession:
+    """The model's session, which is loaded again only if the file has changed."""
+    stat = path.stat()
+    return _session(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns), device)
+
+
+@lru_cache(maxsize=16)
+def _session(path: Path, _stamp: tuple[int, ...], device: Device) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3  # it would warn of the decoder's weights, which only training reads
     # One thread a cloud: the operators are too small to share, and a session with no threads survives a fork.
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # no two clouds have the same shapes

@@ -6,7 +6,7 @@ import torch
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
-from foldreg import InputError
+from foldreg import InputError, describe
 from foldreg.cli import app
 from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.transforms import random_motion
@@ -14,16 +14,23 @@ from foldreg.models import run_model
 from foldreg.pose.matching import MATCHER
 from foldreg.pose.ranking import chances, score_poses
 from foldreg.training import ranker
-from foldreg.training.batches import GeneratedBatches
+from foldreg.training.batches import PairBatches
 from foldreg.training.contests import Contest
+from foldreg.training.courses import PyramidCourse, Recipe
 from foldreg.training.matcher import Matcher
 from foldreg.training.network import PyramidNetwork
-from foldreg.training.trainer import Recipe, Trainer
+from foldreg.training.sources import GeneratedScans
+from foldreg.training.stored_weights import load_weights
+from foldreg.training.trainer import Trainer
 
 
 @pytest.fixture(scope="module")
 def inputs(example):
     return build_pyramid((example.target - example.target.mean(0)) / 0.08).network_inputs()
+
+
+def trainer(folder, steps):
+    return Trainer(folder, PyramidCourse(GeneratedScans(), Recipe(steps, pairs=1, seed=0)))
 
 
 def outputs_of(network, inputs):
@@ -35,7 +42,7 @@ def outputs_of(network, inputs):
 def trained(tmp_path_factory):
     """A run that was stopped after two steps, and then finished by the command."""
     folder = tmp_path_factory.mktemp("run")
-    list(Trainer(folder, Recipe(steps=2, pairs=1, seed=0)).run())
+    list(trainer(folder, steps=2).run())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ranker, "_STEPS", 20)
         done = CliRunner().invoke(app, ["train", "--out", str(folder), "--steps", "3", "--contests", "4"])
@@ -52,13 +59,33 @@ def test_the_command_resumes_and_writes_models_that_run(trained):
 
 
 def test_onnx_gives_what_pytorch_gives(trained, inputs):
-    network = Trainer(trained, Recipe(steps=3, pairs=1, seed=0)).network
+    network = trainer(trained, steps=3).network
     for weight in network.parameters():
         weight.data = weight.data.half().float() if weight.ndim == 2 else weight.data  # as the file stores them
     for found, expected in zip(
         run_model(trained / "ppf_pyramid.onnx", inputs), outputs_of(network, inputs), strict=True
     ):
         assert_allclose(found, expected, atol=2e-3 * float(expected.abs().max()))
+
+
+def test_the_model_file_gives_its_weights_back(trained):
+    network = PyramidNetwork()
+    load_weights(network, trained / "ppf_pyramid.onnx")
+    for found, expected in zip(network.parameters(), trainer(trained, steps=3).network.parameters(), strict=True):
+        assert torch.allclose(found, expected, atol=1e-3)
+
+
+def test_describe_uses_the_model_that_it_is_given(trained, example):
+    own, shipped = describe(example.target, model=trained / "ppf_pyramid.onnx"), describe(example.target)
+    assert_allclose(own.points, shipped.points)
+    assert np.mean(np.einsum("nd,nd->n", own.features, shipped.features)) < 0.5
+
+
+def test_a_checkpoint_that_names_no_course_resumes(trained, tmp_path):
+    state = torch.load(trained / "checkpoint.pt", weights_only=True)
+    del state["course"]
+    torch.save(state, tmp_path / "checkpoint.pt")
+    assert trainer(tmp_path, steps=3).step == 3
 
 
 def test_the_shipped_matcher_gives_what_pytorch_gives():
@@ -79,7 +106,7 @@ def test_descriptors_ignore_rotation_and_the_signs_of_normals(inputs):
 
 
 def test_a_seed_fixes_the_batches():
-    first, again, other = (next(iter(GeneratedBatches((seed,), pairs=1))).places for seed in (5, 5, 6))
+    first, again, other = (next(iter(PairBatches(GeneratedScans(), (seed,), pairs=1))).places for seed in (5, 5, 6))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
 
@@ -87,7 +114,7 @@ def test_a_seed_fixes_the_batches():
 def test_a_damaged_checkpoint_is_refused(tmp_path):
     (tmp_path / "checkpoint.pt").write_bytes(b"not a checkpoint")
     with pytest.raises(InputError, match="not a foldreg checkpoint"):
-        Trainer(tmp_path, Recipe(steps=1, pairs=1, seed=0))
+        trainer(tmp_path, steps=1)
 
 
 def test_the_rankers_chances_are_calibrated(monkeypatch):

@@ -1,49 +1,75 @@
-"""`foldreg train`: make the shipped networks from generated scans."""
+"""`foldreg train`: adapt a network to a user's scans, or make the shipped ones from generated scans."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from foldreg.cli.files import note, working
-from foldreg.errors import require_extra
+from foldreg.errors import InputError, require_extra
 
-
-class Device(StrEnum):
-    CPU = "cpu"
-    CUDA = "cuda"
+_GENERATED_STEPS = {"ppf-pyramid": 12_000, "ppf-foldnet": 6000}
+_ADAPTING_STEPS = 600
 
 
 def train(
-    out: Annotated[Path, typer.Option(help="The run's folder. A run resumes from what it holds.")] = Path("runs/train"),
-    steps: Annotated[int, typer.Option(min=1, help="Training steps of the descriptor network.")] = 12_000,
-    pairs: Annotated[int, typer.Option(min=1, help="Pairs of scans in each step.")] = 2,
-    contests: Annotated[int, typer.Option(min=1, help="Pairs of scans that the ranker is fitted on.")] = 6000,
-    seed: Annotated[int, typer.Option(min=0, help="Fixes the scans and the starting weights.")] = 0,
-    device: Annotated[Device, typer.Option(help="Where the descriptor network is trained.")] = Device.CPU,
+    scans: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FOLDER]...", help="Your scans, with no poses.", show_default="generated scans"),
+    ] = None,
+    network: Annotated[Literal["ppf-pyramid", "ppf-foldnet"], typer.Option(help="What to train.")] = "ppf-pyramid",
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The run's folder. A run resumes from what it holds.")
+    ] = Path("runs/train"),
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Training steps.", show_default="600 on your scans, else 12,000 or 6,000")
+    ] = None,
+    pair_feature: Annotated[
+        Literal["paper", "ppfh", "bobkov", "xyz"], typer.Option(help="ppf-foldnet's input. xyz makes it FoldingNet.")
+    ] = "paper",
+    pairs: Annotated[int, typer.Option(min=1, help="Pairs of scans in each step of ppf-pyramid.")] = 2,
+    contests: Annotated[int, typer.Option(min=1, help="Generated pairs that the ranker is fitted on.")] = 6000,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the scans drawn and the starting weights.")] = 0,
+    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where the network is trained.")] = "cpu",
 ) -> None:
-    """Train the descriptor network and the pose ranker on generated scans."""
+    """Train a descriptor network on your own scans, or on generated ones. Prints the model files that it wrote."""
+    if pair_feature != "paper" and network != "ppf-foldnet":
+        raise InputError("--pair-feature: applies only to --network ppf-foldnet")
     for module in ("torch", "embreex", "onnx", "onnxscript"):
         require_extra(module, "train")
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from foldreg.training.run import TrainingRun
-    from foldreg.training.trainer import Recipe, Trainer
+    from foldreg.io.folders import scan_files
+    from foldreg.training.courses import FoldNetCourse, PyramidCourse, Recipe
+    from foldreg.training.ranker_run import RankerRun
+    from foldreg.training.sources import GeneratedScans, OwnScans
+    from foldreg.training.trainer import Trainer
 
-    trainer, run = Trainer(out, Recipe(steps, pairs, seed), device), TrainingRun(out, seed)
+    with working("Reading the scans"):
+        source = OwnScans(scan_files(scans)) if scans else GeneratedScans()
+    recipe = Recipe(steps or (_ADAPTING_STEPS if scans else _GENERATED_STEPS[network]), pairs, seed)
+    pyramid = network == "ppf-pyramid"
+    course = PyramidCourse(source, recipe) if pyramid else FoldNetCourse(source, recipe, pair_feature)
+    trainer = Trainer(out, course, device)
     if trainer.step:
         note(f"Resuming {out} from step {trainer.step}")
+    if pyramid and isinstance(source, OwnScans) and trainer.step < recipe.steps:
+        with working("Registering the scans"):
+            note(f"Learning from crops of each scan, and from {len(source.links)} pairs that registered surely")
+
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
     with bar:
-        task = bar.add_task("Descriptor", total=steps, completed=trainer.step)
+        task = bar.add_task(network, total=recipe.steps, completed=trainer.step)
         for report in trainer.run():
-            bar.update(task, completed=trainer.step, description=f"Descriptor, {report['right']:.0%} matched")
-        run.save_descriptor(trainer.network)
-        task = bar.add_task("Poses to rank", total=contests)
-        for count in run.gather_contests(contests):
-            bar.advance(task, count)
-    with working("Fitting the ranker"):
-        run.save_ranker()
-    typer.echo(f"{run.descriptor_file}\n{run.ranker_file}")
+            bar.update(task, completed=trainer.step, description=f"{network}, loss {report['loss']:.3f}")
+        trainer.save_model()
+        written = [trainer.model_file]
+        if pyramid and not scans:
+            ranker, task = RankerRun(out, seed), bar.add_task("Poses to rank", total=contests)
+            for count in ranker.gather_contests(contests):
+                bar.advance(task, count)
+            bar.update(task, description="Fitting the ranker")
+            ranker.save_ranker()
+            written.append(ranker.ranker_file)
+    typer.echo("\n".join(map(str, written)))

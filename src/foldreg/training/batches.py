@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.data import IterableDataset
 
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.scale import choose_voxel_size, measure_coverage
 from foldreg.geometry.transforms import apply_transform, invert, random_motion
-from foldreg.training.pairs import ScanPair, scan_pairs, select
+from foldreg.training.pairs import ScanPair, select
 from foldreg.training.scenes import Scan
+from foldreg.training.sources import Source, worker_generator
 
 SAME_PLACE = 1.7  # voxels; level-1 points of two scans of one surface lie up to about this far apart
 _CELLS = (450, 1500)
 _MOST_CELLS = 2400
 _ANCHORS = 192
-_PAIRS_PER_SCENE = 18
 _FARTHEST_SENSOR = 4  # cloud radii; from farther off a view looks the same
 
 
@@ -46,16 +46,16 @@ class _View(NamedTuple):
 
 
 @dataclass
-class GeneratedBatches(IterableDataset):
+class PairBatches(IterableDataset):
     """Endless batches. Each loader worker has its own stream, fixed by `seed`."""
 
+    source: Source
     seed: tuple[int, ...]
     pairs: int
 
     def __iter__(self) -> Iterator[Batch]:
-        worker = get_worker_info()
-        rng = np.random.default_rng([*self.seed, worker.id if worker else 0])
-        examples = filter(None, (_example(pair, rng) for pair in scan_pairs(rng, _PAIRS_PER_SCENE)))
+        rng = worker_generator(self.seed)
+        examples = filter(None, (_example(pair, rng) for pair in self.source.pairs(rng)))
         while True:
             yield _joined([cloud for example in islice(examples, self.pairs) for cloud in example])
 

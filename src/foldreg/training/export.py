@@ -10,13 +10,16 @@ import onnx
 import torch
 from onnx import numpy_helper
 
+from foldreg.descriptors.ppf_foldnet import PAIR_FEATURE_KEY
 from foldreg.descriptors.ppf_pyramid import DESCRIPTOR_SIZE
 from foldreg.geometry.pyramid import LEVELS, build_pyramid
-from foldreg.models import FORMAT_KEY, FORMAT_VERSION
+from foldreg.models import DESCRIPTOR_KEY, FORMAT_KEY, FORMAT_VERSION
 from foldreg.pose.matching import CHOICES
+from foldreg.training.foldnet import FoldNet
 from foldreg.training.matcher import Matcher
 from foldreg.training.network import Outputs, PyramidNetwork
 from foldreg.training.ranker import Ranker
+from foldreg.training.stored_weights import note_weights
 
 
 def export_network(network: PyramidNetwork) -> bytes:
@@ -26,8 +29,15 @@ def export_network(network: PyramidNetwork) -> bytes:
     sizes = {str(level): torch.export.Dim(f"level_{level}") for level in range(1, LEVELS)}
     shapes = {name: {0: sizes[name.split("_")[1][0]]} for name in inputs}
     model = _exported(network, {"inputs": inputs}, (shapes,), list(inputs), Outputs._fields)
-    _halve_weights(model.graph)
-    return model.SerializeToString()
+    return _descriptor_file(model, network, "ppf-pyramid")
+
+
+def export_foldnet(network: FoldNet, pair_feature: str) -> bytes:
+    """PPF-FoldNet's encoder as an ONNX model for any numbers of patches and pairs. The decoder's weights ride along."""
+    shapes = ({0: torch.export.Dim("patches"), 1: torch.export.Dim("points")},)
+    model = _exported(network, {"pairs": torch.zeros(3, 5, 4)}, shapes, ["pairs"], ["descriptors"])
+    model.metadata_props.add(key=PAIR_FEATURE_KEY, value=pair_feature)
+    return _descriptor_file(model, network, "ppf-foldnet")
 
 
 def export_ranker(ranker: Ranker) -> bytes:
@@ -63,6 +73,13 @@ def _exported(
     _strip_notes(model.graph)
     onnx.helper.set_model_props(model, {FORMAT_KEY: FORMAT_VERSION})
     return model
+
+
+def _descriptor_file(model: onnx.ModelProto, network: torch.nn.Module, descriptor: str) -> bytes:
+    _halve_weights(model.graph)
+    note_weights(model, network)
+    model.metadata_props.add(key=DESCRIPTOR_KEY, value=descriptor)
+    return model.SerializeToString()
 
 
 def _strip_notes(graph: onnx.GraphProto) -> None:

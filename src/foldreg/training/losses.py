@@ -13,18 +13,24 @@ _LEFT_OUT = -50.0  # far under any score; much lower would send exp down its slo
 _WEIGHTS = {"matching": 1.0, "distinctness": 0.3, "facing": 1.0, "sensor": 0.5, "up": 0.7}
 
 
-def training_loss(outputs: Outputs, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-    """The loss, and figures to log: its terms and the share of anchors whose best match is right."""
-    figures = _matching_figures(outputs, batch)
-    figures["facing"] = functional.binary_cross_entropy_with_logits(
+def training_loss(outputs: Outputs, batch: Batch, side_tasks: bool) -> tuple[Tensor, dict[str, Tensor]]:
+    """The loss, and figures to log: its terms and the share of anchors whose best match is right.
+
+    The side tasks need what only the generator knows about a scan.
+    """
+    figures = _matching_figures(outputs, batch) | (_side_figures(outputs, batch) if side_tasks else {})
+    loss = torch.stack([weight * figures[name] for name, weight in _WEIGHTS.items() if name in figures]).sum()
+    return loss, figures
+
+
+def _side_figures(outputs: Outputs, batch: Batch) -> dict[str, Tensor]:
+    facing = functional.binary_cross_entropy_with_logits(
         outputs.facing, (batch.facing > 0).float(), weight=(3 * batch.facing.abs()).clamp(max=1)
     )
     distances = batch.to_sensor.norm(dim=1)
     misses = (outputs.to_sensor - batch.to_sensor).norm(dim=1) / (distances + 16)
-    figures["sensor"] = (misses * (distances > 0)).mean()
-    figures["up"] = (outputs.up - batch.up).square().sum(1).mean()
-    loss = torch.stack([weight * figures[name] for name, weight in _WEIGHTS.items()]).sum()
-    return loss, {name: figure.detach() for name, figure in figures.items()}
+    up = (outputs.up - batch.up).square().sum(1).mean()
+    return {"facing": facing, "sensor": (misses * (distances > 0)).mean(), "up": up}
 
 
 def _matching_figures(outputs: Outputs, batch: Batch) -> dict[str, Tensor]:

@@ -34,7 +34,7 @@ def scan_pairs(rng: np.random.Generator, pairs_per_scene: int) -> Iterator[ScanP
         if drawn % pairs_per_scene == 0:
             pool = [*pool[1 - _POOL_SIZE :], _fresh_scene(rng, drawn // pairs_per_scene)]
         scene = pool[rng.integers(len(pool))]
-        yield _altered(scene[rng.integers(len(scene))], rng)
+        yield altered(scene[rng.integers(len(scene))], rng)
 
 
 def select(scan: Scan, rows: np.ndarray) -> Scan:
@@ -57,7 +57,7 @@ def _fresh_scene(rng: np.random.Generator, number: int) -> list[ScanPair]:
             return [ScanPair(scans[i], scans[j], kind, number, float(overlap[i, j])) for i, j in overlapping]
 
 
-def _altered(pair: ScanPair, rng: np.random.Generator) -> ScanPair:
+def altered(pair: ScanPair, rng: np.random.Generator) -> ScanPair:
     # A stretched or mirrored scene is a new scene at no cost.
     stretch = np.exp(rng.uniform(-0.15, 0.15, 3)) * [rng.choice([-1, 1]), 1, 1]
     scans = [_spoiled(_stretched(scan, stretch), rng) for scan in (pair.source, pair.target)]

@@ -5,8 +5,8 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
@@ -14,67 +14,58 @@ from torch.utils.data import DataLoader
 from foldreg.errors import InputError
 from foldreg.io.atomic import atomic_write
 from foldreg.threads import usable_cores
-from foldreg.training.batches import Batch, GeneratedBatches
-from foldreg.training.losses import training_loss
-from foldreg.training.muon import Muon
-from foldreg.training.network import PyramidNetwork
+from foldreg.training.courses import Course
 
 CHECKPOINT_VERSION = 1
-_LEARNING_RATE = 3e-3
-_WARM_UP_STEPS = 100
-_DECAYING_SHARE = 0.7
+_UNNAMED_COURSE = {"network": "ppf-pyramid", "scans": "generated"}  # what a checkpoint that names none holds
 _BATCHES_WAITING = 40
 _STEPS_PER_REPORT = 20
 _SECONDS_PER_CHECKPOINT = 30
 
 
-@dataclass(frozen=True)
-class Recipe:
-    steps: int
-    pairs: int  # in each step
-    seed: int
-
-
 class Trainer:
-    """Trains a network in `folder`, from the checkpoint there if it has one."""
+    """Takes a network through its course in `folder`, from the checkpoint there if it has one."""
 
-    def __init__(self, folder: Path, recipe: Recipe, device: str = "cpu") -> None:
+    def __init__(self, folder: Path, course: Course, device: str = "cpu") -> None:
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("device 'cuda': PyTorch finds no GPU on this machine")
-        self.folder, self.recipe, self.device, self.step = folder, recipe, torch.device(device), 0
-        torch.manual_seed(recipe.seed)
-        self.network = PyramidNetwork().to(self.device)
-        wide = [weight for weight in self.network.parameters() if weight.ndim == 2 and min(weight.shape) >= 32]
-        narrow = [weight for weight in self.network.parameters() if not any(weight is other for other in wide)]
-        self.optimizers = (
-            Muon(wide, weight_decay=0.05),
-            torch.optim.AdamW(narrow, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
-        )
-        folder.mkdir(parents=True, exist_ok=True)
-        self._checkpoint = folder / "checkpoint.pt"
+        self.folder, self.course, self.device, self.step = folder, course, torch.device(device), 0
+        self.network = course.network.to(self.device)
+        self.optimizers = course.optimizers()
+        self.model_file, self._checkpoint = folder / course.file_name, folder / "checkpoint.pt"
+        self._log = folder / "log.jsonl"
         if self._checkpoint.exists():
             self._resume()
+        elif self.model_file.exists():
+            raise InputError(f"{self.model_file}: already exists, with no checkpoint to resume; choose another --out")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be made: {error.strerror}") from error
 
     def run(self) -> Iterator[dict[str, float]]:
         """Train to the recipe's last step. Every few steps, log and yield the mean figures since the last report."""
-        if self.step >= self.recipe.steps:
+        if self.step >= self.course.recipe.steps:
             return
         on_gpu = self.device.type == "cuda"
         torch.backends.cuda.matmul.allow_tf32 = True
-        loader: DataLoader[Batch] = DataLoader(
-            GeneratedBatches((self.recipe.seed, self.step), self.recipe.pairs),
+        loader: DataLoader[Any] = DataLoader(
+            self.course.batches(self.step),
             batch_size=None,
             num_workers=max(usable_cores() - 2, 1) if on_gpu else 0,
             pin_memory=on_gpu,
         )
+        self._forget_unsaved_reports()
+        self.course.keep_record(self.folder, self.step)
         recent, saved = [], time.monotonic()
-        for batch in self._fed_twice(loader) if on_gpu else map(self._on_device, loader):
+        for batch in _fed_twice(loader) if on_gpu else loader:
             recent.append(self._learn(batch))
-            finished = self.step == self.recipe.steps
+            self.course.keep_record(self.folder, self.step)
+            finished = self.step == self.course.recipe.steps
             if finished or self.step % _STEPS_PER_REPORT == 0:
                 report = {name: torch.stack([row[name] for row in recent]).mean().item() for name in recent[0]}
                 recent.clear()
-                with (self.folder / "log.jsonl").open("a") as log:
+                with self._log.open("a") as log:
                     log.write(json.dumps({"step": self.step, "time": round(time.time(), 1), **report}) + "\n")
                 if finished or time.monotonic() - saved > _SECONDS_PER_CHECKPOINT:
                     self._save()
@@ -83,37 +74,32 @@ class Trainer:
             if finished:
                 return
 
-    def _fed_twice(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """A GPU learns faster than the workers generate, so each batch comes back once, many steps later."""
-        waiting: deque[Batch] = deque()
-        for batch in map(self._on_device, batches):
-            yield batch
-            waiting.append(batch)
-            if len(waiting) > _BATCHES_WAITING:
-                yield waiting.popleft()
+    def save_model(self) -> None:
+        with atomic_write(self.model_file, overwrite=True) as temporary:
+            temporary.write_bytes(self.course.export())
 
-    def _on_device(self, batch: Batch) -> Batch:
-        inputs = {name: part.to(self.device, non_blocking=True) for name, part in batch.inputs.items()}
-        inputs = {name: part.float() if part.is_floating_point() else part for name, part in inputs.items()}
-        return Batch(inputs, *(part.to(self.device, non_blocking=True) for part in batch[1:]))
-
-    def _learn(self, batch: Batch) -> dict[str, torch.Tensor]:
-        loss, figures = training_loss(self.network(batch.inputs), batch)
+    def _learn(self, batch: Any) -> dict[str, torch.Tensor]:
+        loss, figures = self.course.loss(batch, self.device)
         self.network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        remaining = 1 - self.step / self.recipe.steps
-        self.step += 1
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(
-                1, self.step / _WARM_UP_STEPS, remaining / _DECAYING_SHARE
-            )
+            optimizer.param_groups[0]["lr"] = self.course.learning_rate(self.step)
             optimizer.step()
-        return figures
+        self.step += 1
+        return {name: figure.detach() for name, figure in {"loss": loss, **figures}.items()}
+
+    def _forget_unsaved_reports(self) -> None:
+        """A killed run has logged steps past its checkpoint, the last perhaps in part. They will be taken again."""
+        if self._log.exists():
+            lines = self._log.read_text().split("\n")[:-1]
+            with atomic_write(self._log, overwrite=True) as temporary:
+                temporary.write_text("".join(f"{line}\n" for line in lines if json.loads(line)["step"] <= self.step))
 
     def _save(self) -> None:
         state = {
             "version": CHECKPOINT_VERSION,
+            "course": self.course.identity,
             "step": self.step,
             "network": self.network.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
@@ -128,7 +114,20 @@ class Trainer:
             raise InputError(f"{self._checkpoint}: not a foldreg checkpoint, or a damaged one") from error
         if not isinstance(state, dict) or state.get("version") != CHECKPOINT_VERSION:
             raise InputError(f"{self._checkpoint}: not a foldreg checkpoint of version {CHECKPOINT_VERSION}")
+        course = state.get("course", _UNNAMED_COURSE)
+        if changed := next((key for key, value in self.course.identity.items() if course.get(key) != value), None):
+            raise InputError(f"{self.folder}: holds a run that differs in its {changed}; choose another --out")
         self.step = state["step"]
         self.network.load_state_dict(state["network"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
+
+
+def _fed_twice(batches: Iterable[Any]) -> Iterator[Any]:
+    """A GPU learns faster than the workers generate, so each batch comes back once, many steps later."""
+    waiting: deque[Any] = deque()
+    for batch in batches:
+        yield batch
+        waiting.append(batch)
+        if len(waiting) > _BATCHES_WAITING:
+            yield waiting.popleft()

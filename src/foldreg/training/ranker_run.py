@@ -1,4 +1,4 @@
-"""What follows the descriptor's training: exporting it, and fitting a ranker to the poses that it leads to."""
+"""What follows ppf-pyramid's training on generated scans: fitting a ranker to the poses that it leads to."""
 
 import hashlib
 import multiprocessing
@@ -14,14 +14,13 @@ from foldreg.io.atomic import atomic_write
 from foldreg.pose import matching, ranking
 from foldreg.threads import usable_cores
 from foldreg.training.contests import Contest, hold_contests
-from foldreg.training.export import export_matcher, export_network, export_ranker
-from foldreg.training.network import PyramidNetwork
+from foldreg.training.export import export_matcher, export_ranker
 from foldreg.training.ranker import fit_ranker
 
 _CONTESTS_IN_A_ROUND = 200
 
 
-class TrainingRun:
+class RankerRun:
     """The model files in `folder`, named as in the package. Finished rounds of contests are kept there too."""
 
     def __init__(self, folder: Path, seed: int) -> None:
@@ -29,10 +28,6 @@ class TrainingRun:
         self.descriptor_file = folder / ppf_pyramid.WEIGHTS.name
         self.ranker_file = folder / ranking.WEIGHTS.name
         self._contests: list[Contest] = []
-
-    def save_descriptor(self, network: PyramidNetwork) -> None:
-        _save(self.descriptor_file, export_network(network))
-        _save(self.folder / matching.MATCHER.name, export_matcher())
 
     def gather_contests(self, count: int) -> Iterator[int]:
         """Hold `count` contests on every core, yielding the size of each round as it ends."""
@@ -45,6 +40,7 @@ class TrainingRun:
 
     def save_ranker(self) -> None:
         _save(self.ranker_file, export_ranker(fit_ranker(self._contests, self.seed)))
+        _save(self.folder / matching.MATCHER.name, export_matcher())
 
 
 def _save(path: Path, model: bytes) -> None:
