@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from foldreg.benchmarks.methods import method_named
 from foldreg.benchmarks.pairs import Pair, Scan
-from foldreg.benchmarks.peers import _fpfh, gicp_pose
+from foldreg.benchmarks.peers import gicp_pose, open3d_fpfh
 from foldreg.benchmarks.rules import rmse_rule
 from foldreg.benchmarks.runner import Trial, attempt
 from foldreg.geometry.transforms import random_motion, rigid
@@ -25,7 +25,7 @@ def test_open3d_normals_face_the_moved_viewpoint(side):
     rng = np.random.default_rng(0)
     motion = random_motion(rng, reach=5.0)
     floor = Scan.seen_from(rng.uniform(size=(3000, 3)) * [1, 1, 0], np.array([0, 0, side])).moved(motion)
-    assert (np.asarray(_fpfh(floor, 0.1)[0].normals) @ motion[:3, 2]) == pytest.approx(side)
+    assert (np.asarray(open3d_fpfh(floor, 0.1)[0].normals) @ motion[:3, 2]) == pytest.approx(side)
 
 
 def test_gicp_refines_far_from_the_origin(ball):

@@ -1,5 +1,6 @@
 """3DMatch's `.log` and `.info` files: for each pair a line `i j count`, then a square matrix."""
 
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,16 +8,22 @@ import numpy as np
 
 from foldreg.errors import InputError
 from foldreg.io.atomic import atomic_write
+from foldreg.io.damage import check_is_text, named
+from foldreg.io.logs import format_log
 
 Matrices = dict[tuple[int, int], np.ndarray]
 
 
-def read_words(path: Path) -> list[str]:
+def read_text(path: Path | zipfile.Path) -> str:
+    with named(str(path)):
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        check_is_text(text)
+        return text
+
+
+def read_words(path: Path | zipfile.Path) -> list[str]:
     """The words of a text file whose line breaks carry no meaning."""
-    try:
-        return path.read_text(errors="replace").split()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    return read_text(path).split()
 
 
 def read_log(path: Path, size: int = 4) -> Matrices:
@@ -32,10 +39,6 @@ def read_log(path: Path, size: int = 4) -> Matrices:
 
 
 def write_log(path: Path, matrices: Mapping[tuple[int, int], np.ndarray], fragment_count: int) -> None:
-    lines = []
-    for (target, source), matrix in sorted(matrices.items()):
-        lines.append(f"{target}\t{source}\t{fragment_count}\n")
-        lines.extend("\t".join(f"{value:.10f}" for value in row) + "\n" for row in matrix)
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path, overwrite=True) as temporary:
-        temporary.write_text("".join(lines))
+        temporary.write_text(format_log(matrices, fragment_count))

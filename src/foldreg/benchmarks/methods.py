@@ -43,7 +43,7 @@ def method_named(name: str, *, refine: bool = True, peer_voxel_size: float | Non
     """One of `METHOD_NAMES`. `refine` is foldreg's; `peer_voxel_size` overrides the suites' own."""
     if name == "foldreg":
         return Method(name, partial(_estimate_with_foldreg, refine=refine), gives_verdict=True)
-    find_pose = PEERS[_installed_peer(name)][1]
+    find_pose = PEERS[installed_peer(name)][1]
 
     def estimate(source: Scan, target: Scan, suggested_voxel_size: float) -> Estimate:
         voxel_size = peer_voxel_size or suggested_voxel_size
@@ -56,7 +56,7 @@ def method_named(name: str, *, refine: bool = True, peer_voxel_size: float | Non
 def describers_named(names: Sequence[str], voxel_size: float) -> dict[str, Describer]:
     """The descriptors of these methods. KISS-Matcher's cannot be asked for chosen keypoints, and is left out."""
     known = {"foldreg": _describe_with_foldreg, "open3d": peers.open3d_features}
-    libraries = [name if name == "foldreg" else _installed_peer(name) for name in names]
+    libraries = [name if name == "foldreg" else installed_peer(name) for name in names]
     return {library: partial(known[library], voxel_size=voxel_size) for library in libraries if library in known}
 
 
@@ -70,7 +70,7 @@ def _describe_with_foldreg(scan: Scan, keypoints: np.ndarray, voxel_size: float)
     return found.points, found.features
 
 
-def _installed_peer(method_name: str) -> str:
+def installed_peer(method_name: str) -> str:
     """The peer behind a method, imported now so that a missing one is not scored as failing every pair."""
     if method_name not in METHOD_NAMES:
         raise InputError(f"method {method_name!r}: unknown; choose from {', '.join(METHOD_NAMES)}")

@@ -15,6 +15,8 @@ from foldreg.geometry.thinning import label_voxels, mean_by_label
 from foldreg.geometry.transforms import apply_transform, random_motion
 from foldreg.io import read
 
+SCANS_KEPT = 70  # holds the largest 3DMatch scene
+
 Item = TypeVar("Item")
 
 
@@ -54,7 +56,7 @@ class Pair:
         return self.rule(np.linalg.solve(self.truth, target_from_source), self.load_source().points)
 
 
-@lru_cache(maxsize=70)  # holds the largest 3DMatch scene
+@lru_cache(maxsize=SCANS_KEPT)
 def read_scan(path: Path) -> Scan:
     """The finite points of a file, seen from its origin."""
     points = read(path).points

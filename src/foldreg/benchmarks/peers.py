@@ -12,11 +12,15 @@ from foldreg.threads import usable_cores
 
 def open3d_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarray:
     """FPFH and RANSAC, as in Open3D's global registration tutorial."""
+    return open3d_ransac(open3d_fpfh(source, voxel_size), open3d_fpfh(target, voxel_size), voxel_size)
+
+
+def open3d_ransac(source: tuple[Any, Any], target: tuple[Any, Any], voxel_size: float) -> np.ndarray:
+    """The pose between two results of `open3d_fpfh`."""
     import open3d
 
     registration = open3d.pipelines.registration
-    source_cloud, source_features = _fpfh(source, voxel_size)
-    target_cloud, target_features = _fpfh(target, voxel_size)
+    (source_cloud, source_features), (target_cloud, target_features) = source, target
     inlier_distance = 1.5 * voxel_size
     open3d.utility.random.seed(0)
     result = registration.registration_ransac_based_on_feature_matching(
@@ -37,7 +41,7 @@ def open3d_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarray:
 
 def open3d_features(scan: Scan, keypoints: np.ndarray, voxel_size: float) -> tuple[np.ndarray, np.ndarray]:
     """The keypoints, and the FPFH of the voxel nearest to each."""
-    cloud, features = _fpfh(scan, voxel_size)
+    cloud, features = open3d_fpfh(scan, voxel_size)
     return keypoints, np.asarray(features.data).T[KDTree(np.asarray(cloud.points)).query(keypoints)[1]]
 
 
@@ -72,7 +76,7 @@ def gicp_pose(source: Scan, target: Scan, guess: np.ndarray, voxel_size: float) 
     return rigid(rotation, shift * voxel_size + centre - rotation @ centre) @ guess
 
 
-def _fpfh(scan: Scan, voxel_size: float) -> tuple[Any, Any]:
+def open3d_fpfh(scan: Scan, voxel_size: float) -> tuple[Any, Any]:
     """Open3D's thinned cloud, with normals that face the sensor, and its features."""
     import open3d
 

@@ -1,6 +1,5 @@
 """The results file: a JSON line of settings, then a line for each pair and method, added as the run goes."""
 
-import hashlib
 import json
 import platform
 from collections.abc import Callable, Mapping
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from foldreg.errors import InputError
+from foldreg.fingerprint import code_fingerprint
 from foldreg.io.atomic import atomic_write
 from foldreg.threads import usable_cores
 
 FORMAT_VERSION = 1
-PARTS_THAT_CHANGE_NO_RESULT = {"__pycache__", "cli", "training", "visual"}
 
 
 @dataclass(frozen=True)
@@ -67,19 +66,19 @@ class ResultsFile(Generic[RowType]):
         self.rows = {(row.pair, row.method): row for row in rows}
 
 
+def rows_if_alike(path: Path, row_type: Callable[..., RowType], settings: Mapping[str, Any]) -> list[RowType]:
+    """The rows of a file whose run had at least these settings, and none of any other. The file is only read."""
+    try:
+        header, *rows = map(json.loads, path.read_bytes().split(b"\n")[:-1])
+        alike = {"format_version": FORMAT_VERSION, **settings}.items() <= header.items()
+        return [row_type(**row) for row in rows] if alike else []
+    except (OSError, AttributeError, TypeError, ValueError):
+        return []
+
+
 def environment() -> dict[str, Any]:
     """What changes results or times besides the options."""
-    return {"foldreg": _code_fingerprint(), "cores": usable_cores(), "processor": platform.machine()}
-
-
-def _code_fingerprint() -> str:
-    """A digest of the package's code and weights: between releases they change and the version does not."""
-    package = Path(__file__).parents[1]
-    digest = hashlib.sha256()
-    for path in sorted(package.rglob("*")):
-        if path.is_file() and PARTS_THAT_CHANGE_NO_RESULT.isdisjoint(path.relative_to(package).parts):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    return {"foldreg": code_fingerprint(), "cores": usable_cores(), "processor": platform.machine()}
 
 
 def _encode(record: Mapping[str, Any]) -> bytes:

@@ -41,11 +41,16 @@ def information_rule(information: np.ndarray) -> Rule:
     return lambda residual, _: judge_by_information(residual, information)
 
 
+def pose_rmse(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> float:
+    """The root mean square distance between where two 4x4 poses put each of the (N, 3) points."""
+    return float(np.sqrt(np.square(apply_transform(first - second, points)).sum(axis=1).mean()))
+
+
 def rmse_rule(limit: float) -> Rule:
     """Right if the source's points lie within an RMSE of `limit` of their true places."""
 
     def judge(residual: np.ndarray, points: np.ndarray) -> Judgement:
-        rmse = float(np.sqrt(np.square(apply_transform(residual, points) - points).sum(axis=1).mean()))
+        rmse = pose_rmse(residual, np.eye(4), points)
         return Judgement(rmse <= limit, rmse, rotation_degrees(residual))
 
     return judge

@@ -1,20 +1,17 @@
 """Try methods on pairs: move both scans at random, time each call, judge the pose and record it."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldreg.benchmarks.methods import Estimate, Method
 from foldreg.benchmarks.pairs import Pair, Scan, motion_for
 from foldreg.benchmarks.results import ResultsFile, Row
+from foldreg.executors import Executor, Track
 from foldreg.geometry.thinning import thin
 from foldreg.geometry.transforms import invert
-
-Track = Callable[[Sequence[Any]], Iterable[Any]]
-"""Wraps the work that is left, to show progress."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +60,13 @@ def run(
     *,
     plain: bool = False,
     track: Track = iter,
+    executor: Executor | None = None,
 ) -> list[PoseRow]:
-    """The rows of these pairs and methods, running those that `results` does not hold yet."""
+    """The rows of these pairs and methods, running those that `results` does not hold yet.
+
+    Without an `executor` the pairs run one at a time, so that each call has the machine to itself.
+    """
+    executor = executor or Executor()
 
     def wanted(pair: Pair) -> list[Method]:
         return [method for method in methods if pair.truth is not None or method.gives_verdict]
@@ -72,17 +74,44 @@ def run(
     def missing(pair: Pair) -> list[Method]:
         return [method for method in wanted(pair) if (pair.id, method.name) not in results.rows]
 
-    warm = set()
-    for number, pair in enumerate(track([pair for pair in pairs if missing(pair)])):
-        trial, waiting = Trial.of(pair, plain), missing(pair)
+    def arguments(job: tuple[int, Pair]) -> tuple[object, ...]:
+        number, pair = job
+        waiting = missing(pair)
         # Methods take turns to go first, so that none always inherits another's caches and spinning threads.
         first = number % len(waiting)
-        for method in waiting[first:] + waiting[:first]:
-            if method.name not in warm:
-                attempt(method, trial)
-                warm.add(method.name)
-            results.add(attempt(method, trial))
+        scans = executor.share(pair.load_source()), executor.share(pair.load_target())
+        return (
+            replace(pair, load_source=_absent, load_target=_absent),
+            *scans,
+            waiting[first:] + waiting[:first],
+            plain,
+            warm,
+        )
+
+    warm = executor.share(set())  # each worker has its own
+    jobs = list(enumerate(pair for pair in pairs if missing(pair)))
+    for _, rows in executor.each(_attempt_all, jobs, arguments, track):
+        for row in rows:
+            results.add(row)
     return [results.rows[pair.id, method.name] for pair in pairs for method in wanted(pair)]
+
+
+def _attempt_all(
+    pair: Pair, source: Scan, target: Scan, methods: Sequence[Method], plain: bool, warm: set[str]
+) -> list[PoseRow]:
+    trial = Trial.of(replace(pair, load_source=lambda: source, load_target=lambda: target), plain)
+    rows = []
+    for method in methods:
+        if method.name not in warm:
+            attempt(method, trial)
+            warm.add(method.name)
+        rows.append(attempt(method, trial))
+    return rows
+
+
+def _absent() -> Scan:
+    """Replaces a loader on the way to a worker, which has no files. The scan travels beside the pair."""
+    raise LookupError("the scan was sent on its own")
 
 
 def attempt(method: Method, trial: Trial) -> PoseRow:

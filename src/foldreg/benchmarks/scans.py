@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from foldreg.benchmarks.logs import read_words
-from foldreg.benchmarks.pairs import Pair, Scan, read_scan
+from foldreg.benchmarks.pairs import SCANS_KEPT, Pair, Scan, read_scan
 from foldreg.benchmarks.rules import OBJECT_RMSE_LIMIT_IN_RESOLUTIONS, lidar_rule, rmse_rule
+from foldreg.benchmarks.truths import TRUTH_FILE, Place, find_file, listed_overlaps, read_poses
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import apply_transform
 
@@ -36,8 +36,7 @@ class ViewSet:
         return float(np.mean([mesh_resolution(self.load(view).points) for view in self.poses]))
 
     def load(self, view: str) -> Scan:
-        scan = read_scan(self.folder / view)
-        return scan if self.kind == LIDAR else Scan.seen_from(scan.points, _object_viewpoint(scan.points))
+        return (read_scan if self.kind == LIDAR else _read_object_view)(self.folder / view)
 
     def pair(self, target: str, source: str) -> Pair:
         lidar = self.kind == LIDAR
@@ -70,16 +69,11 @@ class ViewSet:
             return listed
         first, second = self.load(target).points, apply_transform(self.truth(target, source), self.load(source).points)
         reach = OVERLAP_DISTANCE_IN_RESOLUTIONS * self.resolution
-        return max(_share_near(first, second, reach), _share_near(second, first, reach))
+        return max(share_near(first, KDTree(second), reach), share_near(second, KDTree(first), reach))
 
     @cached_property
     def _listed_overlaps(self) -> dict[frozenset[str], float]:
-        path = self.folder / "overlap.tsv"
-        words = read_words(path)[3:] if path.exists() else []
-        try:
-            return {frozenset(words[k : k + 2]): float(words[k + 2]) for k in range(0, len(words), 3)}
-        except (IndexError, ValueError) as error:
-            raise InputError(f"{path}: expected rows of target, source and overlap") from error
+        return listed_overlaps(self.folder)
 
 
 def scan_pairs(folders: Sequence[Path], kind: str | None = None) -> list[Pair]:
@@ -100,7 +94,7 @@ def read_view_set(folder: Path, kind: str | None = None) -> ViewSet:
     truth_file = find_truth_file(folder)
     if truth_file is None:
         raise InputError(f"{folder}: holds no groundTruth.txt")
-    poses = {view: pose for view, pose in _read_poses(truth_file).items() if (folder / view).is_file()}
+    poses = {view: pose for view, pose in read_poses(truth_file).items() if (folder / view).is_file()}
     if len(poses) < 2:
         raise InputError(f"{truth_file}: names fewer than two of the folder's files")
     folder = folder.resolve()
@@ -108,9 +102,8 @@ def read_view_set(folder: Path, kind: str | None = None) -> ViewSet:
     return ViewSet(folder, kind or (LIDAR if looks_like_lidar else OBJECTS), poses)
 
 
-def find_truth_file(folder: Path) -> Path | None:
-    # The format comes from Windows, where the name's case varies.
-    return next((path for path in sorted(folder.glob("*")) if path.name.lower() == "groundtruth.txt"), None)
+def find_truth_file(folder: Path) -> Place | None:
+    return find_file(folder, TRUTH_FILE)
 
 
 def mesh_resolution(points: np.ndarray) -> float:
@@ -119,24 +112,17 @@ def mesh_resolution(points: np.ndarray) -> float:
     return float(KDTree(points).query(sample, k=7)[0][:, 1 : len(points)].mean())
 
 
-def _read_poses(path: Path) -> dict[str, np.ndarray]:
-    words = read_words(path)
-    try:
-        starts = range(4, 4 + 17 * int(words[3]), 17)
-        poses = {words[k]: np.array(words[k + 1 : k + 17], dtype=float).reshape(4, 4) for k in starts}
-    except (IndexError, ValueError) as error:
-        raise InputError(f"{path}: expected three words, a count, then a file name and 16 numbers a view") from error
-    for view, pose in poses.items():
-        if not (np.isfinite(pose).all() and abs(np.linalg.det(pose) - 1) < 0.05):
-            raise InputError(f"{path}: the matrix of {view} is not a rigid motion")
-    return poses
-
-
-def _object_viewpoint(points: np.ndarray) -> np.ndarray:
+def object_viewpoint(points: np.ndarray) -> np.ndarray:
     """A depth camera sits at the origin. A turntable scanner has its origin at the object and looks down -z."""
     centre, size = points.mean(axis=0), np.linalg.norm(np.ptp(points, axis=0))
     return np.zeros(3) if np.linalg.norm(centre) > size else centre + np.array([0, 0, 10 * size])
 
 
-def _share_near(points: np.ndarray, others: np.ndarray, reach: float) -> float:
-    return float(np.isfinite(KDTree(others).query(points, distance_upper_bound=reach)[0]).mean())
+def share_near(points: np.ndarray, others: KDTree, reach: float) -> float:
+    return float(np.isfinite(others.query(points, distance_upper_bound=reach)[0]).mean())
+
+
+@lru_cache(maxsize=SCANS_KEPT)
+def _read_object_view(path: Path) -> Scan:
+    points = read_scan(path).points
+    return Scan.seen_from(points, object_viewpoint(points))

@@ -22,11 +22,13 @@ def pose_tables(summary: Figures, group_word: str, sizes: bool = False) -> Itera
         yield from _suite_tables(method, figures, POSE_COLUMNS | (SIZE_COLUMNS if sizes else {}), group_word)
         if "verdicts" in figures:
             rows = [[part, *(own[key] for key in VERDICT_COLUMNS)] for part, own in figures["verdicts"].items()]
-            yield _table(f"Verdicts of {method}", ["part", *VERDICT_COLUMNS.values()], rows)
+            yield markdown_table(f"Verdicts of {method}", ["part", *VERDICT_COLUMNS.values()], rows)
             rows = [list(band.values()) for band in figures["calibration"]]
-            yield _table(f"Calibration of {method}", ["confidence", "pairs", "mean confidence %", "right %"], rows)
+            yield markdown_table(
+                f"Calibration of {method}", ["confidence", "pairs", "mean confidence %", "right %"], rows
+            )
     rows = [[method, *own["time"].values(), len(own["crashes"])] for method, own in summary.items() if own["time"]]
-    yield _table("Time a pair, all suites", ["method", "median ms", "mean ms", "crashes"], rows)
+    yield markdown_table("Time a pair, all suites", ["method", "median ms", "mean ms", "crashes"], rows)
 
 
 def match_tables(summary: Figures) -> Iterator[str]:
@@ -39,7 +41,7 @@ def log_score_table(scores: Figures, suite: str) -> str:
     """The table of what `score_logs` gives."""
     named = {**scores["scenes"], "scene mean": scores["scene_mean"]}
     rows = [[name, score["recall"], score["precision"]] for name, score in named.items()]
-    return _table(suite, ["scene", "recall %", "precision %"], rows, decimals=2)
+    return markdown_table(suite, ["scene", "recall %", "precision %"], rows, decimals=2)
 
 
 def _suite_tables(subject: str, figures: Figures, columns: dict[str, str], group_word: str) -> Iterator[str]:
@@ -48,10 +50,10 @@ def _suite_tables(subject: str, figures: Figures, columns: dict[str, str], group
         for name, part in own["parts"].items():
             rows.append([f"{name}, over pairs", part["pairs"], *(part[key] for key in columns)])
             rows.append([f"{name}, {group_word} mean", "", *(part.get(f"{key}_group_mean", "") for key in columns)])
-        yield _table(f"{suite}: {subject}", [group_word, "pairs", *columns.values()], rows)
+        yield markdown_table(f"{suite}: {subject}", [group_word, "pairs", *columns.values()], rows)
 
 
-def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], decimals: int = 1) -> str:
+def markdown_table(title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], decimals: int = 1) -> str:
     def text(value: Any) -> str:
         return "-" if value is None else f"{value:.{decimals}f}" if isinstance(value, float) else str(value)
 

@@ -62,6 +62,8 @@ def find_scenes(data: Path, wanted: Sequence[str] = ()) -> list[Scene]:
     for suite in (HIGH_OVERLAP, LOW_OVERLAP):
         for log in sorted(root.glob(f"{suite}/*/gt.log")):
             truths.setdefault(fragments / log.parent.name, {})[suite] = log
+    if (root / "gt.log").is_file():  # one scene, as `foldreg fuse` writes it
+        truths[root.resolve()] = {HIGH_OVERLAP: root / "gt.log"}
     if not truths:
         raise InputError(f"{data}: holds neither 3DMatch/<scene>/gt.log nor <scene>-evaluation/gt.log")
     for word in wanted:

@@ -13,17 +13,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from foldreg.cli.progress import Scheduler, resumable, tracker
+
 if TYPE_CHECKING:
     from foldreg.benchmarks.feature_matching import MatchRow
     from foldreg.benchmarks.pairs import Pair
     from foldreg.benchmarks.results import ResultsFile, RowType
     from foldreg.benchmarks.runner import PoseRow
     from foldreg.benchmarks.threedmatch import Scene
+    from foldreg.executors import Executor
 
 app = typer.Typer(no_args_is_help=True, help="Measure foldreg and its peers on real scans.")
 
 DEFAULT_OUT = Path("runs/bench")
-PROGRESS_LINES = 20
 
 
 class Part(StrEnum):
@@ -31,9 +33,9 @@ class Part(StrEnum):
     FEATURES = "features"
 
 
-def _positive(length: float | None) -> float | None:
+def positive(length: float | None) -> float | None:
     if length is not None and not 0 < length < math.inf:
-        raise typer.BadParameter("must be a positive length")
+        raise typer.BadParameter("must be a positive number")
     return length
 
 
@@ -48,7 +50,7 @@ Every = Annotated[int, typer.Option(min=1, metavar="N", help="Take every Nth pai
 Plain = Annotated[bool, typer.Option("--plain", help="Leave the clouds as stored, with no random motion.")]
 Refine = Annotated[bool, typer.Option(help="Whether foldreg refines its pose.")]
 PeerVoxelSize = Annotated[
-    float | None, typer.Option(callback=_positive, help="The peers' voxel size, in place of each suite's own.")
+    float | None, typer.Option(callback=positive, help="The peers' voxel size, in place of each suite's own.")
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Discard this run's earlier results and start again.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
@@ -66,7 +68,8 @@ def threedmatch(
     plain: Plain = False,
     refine: Refine = True,
     peer_voxel_size: PeerVoxelSize = None,
-    feature_voxel_size: Annotated[float, typer.Option(callback=_positive, help="For feature matching.")] = 0.05,
+    feature_voxel_size: Annotated[float, typer.Option(callback=positive, help="For feature matching.")] = 0.05,
+    scheduler: Scheduler = None,
     fresh: Fresh = False,
     as_json: Json = False,
 ) -> None:
@@ -77,7 +80,7 @@ def threedmatch(
     from foldreg.benchmarks.tables import match_tables, pose_tables
     from foldreg.benchmarks.threedmatch import find_scenes, registration_pairs, unrelated_pairs
 
-    run = _Run("3dmatch", [data], out, methods, every, plain, fresh)
+    run = _Run("3dmatch", [data], out, methods, every, plain, fresh, scheduler)
     scenes = find_scenes(data, scene or ())
     summary, tables = {}, list[str]()
     if only != Part.FEATURES:
@@ -102,13 +105,14 @@ def scans(
     plain: Plain = False,
     refine: Refine = True,
     peer_voxel_size: PeerVoxelSize = None,
+    scheduler: Scheduler = None,
     fresh: Fresh = False,
     as_json: Json = False,
 ) -> None:
     """Registration recall on views of objects and on LiDAR sweeps."""
     from foldreg.benchmarks.scans import scan_pairs
 
-    run = _Run("scans", folders, out, methods, every, plain, fresh)
+    run = _Run("scans", folders, out, methods, every, plain, fresh, scheduler)
     run.report(scan_pairs(folders, kind), refine, peer_voxel_size, as_json)
 
 
@@ -122,13 +126,14 @@ def unlike(
     plain: Plain = False,
     refine: Refine = True,
     peer_voxel_size: PeerVoxelSize = None,
+    scheduler: Scheduler = None,
     fresh: Fresh = False,
     as_json: Json = False,
 ) -> None:
     """Registration recall on pairs of unlike extent or density."""
     from foldreg.benchmarks.unlike import unlike_pairs
 
-    run = _Run("unlike", [data], out, methods, every, plain, fresh)
+    run = _Run("unlike", [data], out, methods, every, plain, fresh, scheduler)
     run.report(unlike_pairs(data, case or ()), refine, peer_voxel_size, as_json, sizes=True)
 
 
@@ -161,6 +166,7 @@ class _Run:
     every: int
     plain: bool
     fresh: bool
+    scheduler: str | None
 
     @property
     def methods(self) -> list[str]:
@@ -180,9 +186,9 @@ class _Run:
         from foldreg.benchmarks.runner import PoseRow, run
 
         methods = [method_named(name, refine=refine, peer_voxel_size=peer_voxel_size) for name in self.methods]
-        results = self._results(Part.REGISTRATION, PoseRow, refine=refine, peer_voxel_size=peer_voxel_size)
-        with _native_output_on_stderr():
-            rows = run(pairs, methods, results, plain=self.plain, track=_track)
+        with self._working() as executor:
+            results = self._results(Part.REGISTRATION, PoseRow, refine=refine, peer_voxel_size=peer_voxel_size)
+            rows = run(pairs, methods, results, plain=self.plain, track=tracker("Pairs"), executor=executor)
         if crashed := [row for row in rows if row.crash]:
             first = crashed[0]
             typer.echo(f"{len(crashed)} crashed, first {first.method} on {first.pair}: {first.crash}", err=True)
@@ -196,9 +202,17 @@ class _Run:
         if not describers:
             typer.echo("No feature matching: only foldreg and open3d describe chosen keypoints.", err=True)
             return []
-        results = self._results(Part.FEATURES, MatchRow, feature_voxel_size=voxel_size)
-        with _native_output_on_stderr():
-            return run_feature_matching(scenes, describers, results, every=self.every, plain=self.plain, track=_track)
+        with self._working() as executor:
+            results = self._results(Part.FEATURES, MatchRow, feature_voxel_size=voxel_size)
+            return run_feature_matching(
+                scenes,
+                describers,
+                results,
+                every=self.every,
+                plain=self.plain,
+                track=tracker("Matches"),
+                executor=executor,
+            )
 
     def report(
         self, pairs: Sequence["Pair"], refine: bool, peer_voxel_size: float | None, as_json: bool, sizes: bool = False
@@ -210,29 +224,25 @@ class _Run:
         summary = summarise_poses(self.register(sample_each_suite(pairs, self.every), refine, peer_voxel_size))
         _print(self.heading() | {"registration": summary}, pose_tables(summary, "set", sizes), as_json)
 
+    @contextmanager
+    def _working(self) -> Iterator["Executor"]:
+        """One pair at a time unless on a cluster, since each call is timed with all cores to itself."""
+        from foldreg.executors import open_executor
+
+        with resumable(), open_executor(self.scheduler, workers=1) as executor, _native_output_on_stderr():
+            yield executor
+
     def _results(self, part: Part, row_type: Callable[..., "RowType"], **settings: Any) -> "ResultsFile[RowType]":
         from foldreg.benchmarks.results import ResultsFile, environment
 
         path = self.out / f"{self.name}-{part}-{self.variant}.jsonl"
         data = sorted(str(folder.resolve()) for folder in self.data)
         settings |= {"data": data, "methods": self.methods, "plain": self.plain, **environment()}
+        if self.scheduler is not None:
+            settings["cluster"] = True  # its times do not compare with local ones
         results = ResultsFile(path, row_type, settings, self.fresh)
         typer.echo(f"Resuming {path} from {len(results.rows)} rows" if results.rows else f"Writing {path}", err=True)
         return results
-
-
-def _track(work: Sequence[Any]) -> Iterator[Any]:
-    """A bar on a terminal, and a few lines in a log. Both are drawn between calls, so that timings stay clean."""
-    from rich.console import Console
-    from rich.progress import track
-
-    if sys.stderr.isatty():
-        yield from track(work, "Pairs", auto_refresh=False, console=Console(stderr=True), transient=True)
-        return
-    for done, item in enumerate(work, start=1):
-        yield item
-        if done % math.ceil(len(work) / PROGRESS_LINES) == 0 or done == len(work):
-            typer.echo(f"{done} of {len(work)}", err=True)
 
 
 @contextmanager
