@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldreg.benchmarks.methods import Describer
-from foldreg.benchmarks.mutual import mutual_nearest
 from foldreg.benchmarks.pairs import Scan, generator_for, motion_for
 from foldreg.benchmarks.results import ResultsFile, Row
 from foldreg.benchmarks.threedmatch import Link, Scene
 from foldreg.executors import Executor, Track
+from foldreg.geometry.mutual import mutual_nearest
 from foldreg.geometry.transforms import apply_transform, invert
 
 KEYPOINTS = 5000

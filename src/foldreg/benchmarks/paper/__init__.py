@@ -1,0 +1,1 @@
+"""The experiments of the PPF-FoldNet paper, on 3DMatch's fragments."""
