@@ -22,6 +22,9 @@ def register(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the moved source, in any format.")
     ] = None,
     matrix: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the 4x4 as text.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML page that shows the result in 3D.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
     force: Force = False,
     voxel_size: Annotated[
@@ -54,7 +57,7 @@ def register(
     import foldreg
     from foldreg import io
 
-    _check_outputs(output, matrix, [source, target], force)
+    _check_outputs(output, matrix, report, [source, target], force)
     for_source, for_target = columns_for([source, target], columns)
     source_cloud, target_cloud = load(source, source_columns or for_source), load(target, target_columns or for_target)
     if output:
@@ -80,6 +83,12 @@ def register(
         if matrix:
             io.write_matrix(matrix, result.transform, overwrite=force)
             note(f"Wrote {matrix}")
+        if report:  # before the output, which may replace a scan that the report reads
+            from foldreg.visual.report import write_pair_report
+
+            with working(f"Writing {report}"):
+                write_pair_report(report, source_cloud, target_cloud, result, overwrite=force)
+            note(f"Wrote {report}")
         if output and not aligned and (same_file(output, source) or same_file(output, target)):
             note(f"Left {output} as it was: an input is replaced only by an aligned result.")
         elif output:
@@ -87,12 +96,14 @@ def register(
             if source_cloud.head.crs and not target_cloud.head.crs:
                 note(f"{output} has no coordinate system: it is in the frame of {target}, which names none.")
     finally:  # A full disk should not cost the user the answer.
-        typer.echo(json.dumps(result.to_dict()) if as_json else _report(result, source, target))
+        typer.echo(json.dumps(result.to_dict()) if as_json else _summary(result, source, target))
     if not aligned:
         raise typer.Exit(NOT_ALIGNED)
 
 
-def _check_outputs(output: Path | None, matrix: Path | None, inputs: list[Path], force: bool) -> None:
+def _check_outputs(
+    output: Path | None, matrix: Path | None, report: Path | None, inputs: list[Path], force: bool
+) -> None:
     from foldreg.io import check_output
     from foldreg.io.atomic import check_writable
 
@@ -102,9 +113,13 @@ def _check_outputs(output: Path | None, matrix: Path | None, inputs: list[Path],
         check_writable(matrix, overwrite=force)
     if output:
         check_output(output, overwrite=force)
+    if report:
+        from foldreg.visual.report import check_report_path
+
+        check_report_path(report, [*inputs, output, matrix], overwrite=force)
 
 
-def _report(result: "Registration", source: Path, target: Path) -> str:
+def _summary(result: "Registration", source: Path, target: Path) -> str:
     from foldreg.io.matrix import format_matrix
 
     facts = {

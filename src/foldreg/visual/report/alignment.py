@@ -1,0 +1,144 @@
+"""The report of many scans' alignment."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foldreg.description import search_cloud
+from foldreg.errors import InputError
+from foldreg.geometry.transforms import apply_transform, invert
+from foldreg.io.matrix import format_matrix
+from foldreg.visual.report.graph import lay_out_graph
+from foldreg.visual.report.page import Fact, Summary, check_report_path, plain, short_names, write_page
+from foldreg.visual.report.samples import Sample, gap_reach, measure_gaps, take_sample
+from foldreg.visual.report.scene import Poses, Samples, as_given, placing, upward
+
+if TYPE_CHECKING:
+    from foldreg.multiview.result import Alignment
+
+_KEPT_IN_ALL, _SHOWN_IN_ALL = 2_000_000, 600_000
+_KEPT_OF_ONE, _SHOWN_OF_ONE = 200_000, 120_000
+_MOST_LINKS = 50_000
+_MOST_COMPARED = 8  # of a scan's links, by overlap
+_MOST_NAMED = 5
+
+
+def write_alignment_report(
+    path: str | os.PathLike[str], clouds: Sequence[Any], alignment: "Alignment", *, overwrite: bool = False
+) -> None:
+    """Write an HTML report on `alignment`, which `align` gave for these paths, Clouds or (N, 3) arrays."""
+    check_report_path(path, overwrite=overwrite)
+    if len(clouds) != len(alignment.names):
+        raise InputError(f"clouds: {len(clouds)} were given, but the alignment is of {len(alignment.names)}")
+    names = short_names(alignment.names)
+    poses = {scan: pose for scan, pose in enumerate(alignment.group_poses) if pose is not None}
+    samples = _samples(clouds, alignment.names, poses)
+    reach = gap_reach(alignment.voxel_size, list(samples.values()))
+    gaps = _gaps(samples, poses, alignment, reach)
+
+    labels = [f"Group {number + 1}" if number else "Main group" for number in range(len(alignment.groups))]
+    groups = dict(zip(labels, alignment.groups, strict=True))
+    placings = [
+        placing(samples, {scan: poses[scan] for scan in group}, label, gaps=0, before=as_given(samples, group))
+        for label, group in groups.items()
+    ]
+    if alone := [scan for scan in samples if scan not in poses]:
+        placings.append(placing(samples, {}, "Left out", gaps=0, before=as_given(samples, alone)))
+    centres = {scan: apply_transform(pose, samples[scan].centre[None])[0] for scan, pose in poses.items()}
+    reasons = [_shortened(reason, alignment.names, names) for reason in alignment.reasons]
+    details = {
+        "names": names,
+        "up": upward(samples[alignment.groups[0][0] if alignment.groups else min(samples)]),
+        "placings": placings,
+        "graph": {
+            **lay_out_graph(len(names), groups, centres),
+            **_links(alignment, names),
+            "reasons": reasons,
+            "matrices": {scan: format_matrix(pose) for scan, pose in poses.items()},
+        },
+    }
+    write_page(path, _summary(alignment, names, reasons), details, samples, [gaps], reach, overwrite)
+
+
+def _samples(clouds: Sequence[Any], names: Sequence[str], poses: Poses) -> dict[int, Sample]:
+    """Read one scan at a time, since together they may not fit in memory."""
+    kept = min(_KEPT_OF_ONE, _KEPT_IN_ALL // len(clouds) + 30)
+    shown = min(_SHOWN_OF_ONE, _SHOWN_IN_ALL // len(clouds) + 1)
+    samples = {}
+    for scan, (cloud, name) in enumerate(zip(clouds, names, strict=True)):
+        try:
+            samples[scan] = take_sample(search_cloud(cloud, name).clean, kept, shown)
+        except InputError:  # A scan that was left out may have been left out for this.
+            if scan in poses or (scan == len(clouds) - 1 and not samples):
+                raise
+    return samples
+
+
+def _gaps(samples: Samples, poses: Poses, alignment: "Alignment", reach: float) -> dict[int, np.ndarray]:
+    """Each point's median gap to the linked scans that cover it. The least would hide a scan that is out of place."""
+    partners: dict[int, list[int]] = {scan: [] for scan in samples}
+    for link in sorted(alignment.links, key=lambda link: -link.overlap):
+        if link.kept and link.source in poses and link.target in poses:
+            partners[link.source].append(link.target)
+            partners[link.target].append(link.source)
+    medians = {}
+    for scan, sample in samples.items():
+        gaps = [
+            measure_gaps(sample, samples[other], invert(poses[other]) @ poses[scan], reach)
+            for other in partners[scan][:_MOST_COMPARED]
+        ]
+        rising = np.sort(gaps or [np.full(len(sample.shown), np.nan)], axis=0)
+        medians[scan] = rising[(np.isfinite(rising).sum(axis=0) - 1) // 2, np.arange(len(sample.shown))]
+    return medians
+
+
+def _links(alignment: "Alignment", names: Sequence[str]) -> dict[str, Any]:
+    """A row for each link, which points into a list of the reasons. Of too many, those that overlap most."""
+    reasons: dict[str, int] = {"": 0}
+    rows = [
+        [
+            int(link.source),
+            int(link.target),
+            None if link.confidence is None else round(100 * float(link.confidence)),
+            round(100 * float(link.overlap)),
+            0 if link.kept else reasons.setdefault(link.reason or "Not kept.", len(reasons)),
+        ]
+        for link in sorted(alignment.links, key=lambda link: (not link.kept, -link.overlap))[:_MOST_LINKS]
+    ]
+    return {"links": rows, "linkReasons": [_shortened(reason, alignment.names, names) for reason in reasons]}
+
+
+def _shortened(reason: str, paths: Sequence[str], names: Sequence[str]) -> str:
+    for path, name in zip(paths, names, strict=True) if reason else ():
+        reason = reason.replace(path, name)
+    return plain(reason)
+
+
+def _summary(alignment: "Alignment", names: Sequence[str], reasons: Sequence[str]) -> Summary:
+    count, placed = len(names), sum(pose is not None for pose in alignment.poses)
+    kept = sum(link.kept for link in alignment.links)
+    alone = [scan for scan, pose in enumerate(alignment.group_poses) if pose is None]
+    lines = []
+    if placed == count:
+        tone, verdict = "aligned", "Aligned"
+        lines.append("Every scan is tied to the others by links that agree.")
+    elif placed:
+        tone, verdict = "ambiguous", "Partly aligned"
+    else:
+        tone, verdict = "failed", "Failed"
+        lines.append("No two scans fit together.")
+    if len(alignment.groups) > 1:
+        lines.append(f"The scans form {len(alignment.groups)} groups that no kept link joins. Each has its own frame.")
+    lines += [f"{names[scan]} is left out. {reasons[scan]}" for scan in alone[:_MOST_NAMED]]
+    if len(alone) > _MOST_NAMED:
+        lines.append(f"{len(alone) - _MOST_NAMED:,} more are left out; the table of scans gives the reasons.")
+    frame = f"in the frame of {names[alignment.groups[0][0]]}" if placed else "share a frame"
+    facts = [
+        Fact("Placed", f"{placed:,} of {count:,}", frame),
+        Fact("Left out", f"{len(alone):,}", "in no group"),
+        Fact("Links kept", f"{kept:,}", f"of {len(alignment.links):,} poses found between two scans"),
+        Fact("Voxel size", f"{alignment.voxel_size:.3g}", "the spacing they were thinned to"),
+    ]
+    return Summary(f"{count:,} scans", tone, verdict, lines, facts)

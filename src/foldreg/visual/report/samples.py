@@ -1,0 +1,94 @@
+"""An even sample of a scan's surface, and its gaps to another scan."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foldreg.geometry.cleaning import CleanCloud
+from foldreg.geometry.neighbours import Tree, build_tree, nearest
+from foldreg.geometry.normals import fit_normals
+from foldreg.geometry.thinning import label_voxels
+from foldreg.geometry.transforms import apply_transform, rigid
+
+_PLANE_POINTS = 14
+_MOST_FOR_PLANES = 200_000
+_REACH_IN_VOXELS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some of a scan's own points. They are given from `centre` in units of `size`, so float32 holds any scan."""
+
+    points: np.ndarray  # (N, 3) float32, within -1 to 1
+    normals: np.ndarray  # (N, 3) float32, of any sign
+    shown: np.ndarray  # indices of the fewer points that go into the page, in random order
+    centre: np.ndarray
+    size: float
+    area: float  # in the scan's units
+
+    @property
+    def own_from_sample(self) -> np.ndarray:
+        """The 4x4 that takes `points` back to the scan's coordinates."""
+        return rigid(self.size * np.eye(3), self.centre)
+
+    @property
+    def spacing(self) -> float:
+        return float(np.sqrt(self.area / len(self.points)))
+
+    @cached_property
+    def tree(self) -> Tree:
+        return build_tree(self.points)
+
+
+def take_sample(cloud: CleanCloud, most_kept: int, most_shown: int) -> Sample:
+    size = float(np.abs(cloud.points).max())
+    points, area = cloud.points / size, cloud.coverage.area / size**2
+    dense = points[_evenly(points, area, max(most_kept, min(4 * most_kept, _MOST_FOR_PLANES)))]
+    kept = dense[_evenly(dense, area, most_kept)]
+    shown = np.random.default_rng(0).permutation(_evenly(kept, area, most_shown))
+    dense, kept = dense.astype(np.float32), kept.astype(np.float32)
+    normals, _ = fit_normals(kept, dense, nearest(build_tree(dense), kept, _PLANE_POINTS))
+    return Sample(kept, normals, shown, cloud.centre, size, cloud.coverage.area)
+
+
+def _evenly(points: np.ndarray, area: float, most: int) -> np.ndarray:
+    """Rising indices of up to `most` points, one to a voxel: a scanner's points crowd round where it stood."""
+    if len(points) <= most:
+        return np.arange(len(points))
+    size = np.sqrt(area / most)
+    for _ in range(6):
+        labels, count = label_voxels(points, size)
+        if 0.8 * most < count < 1.1 * most:
+            break
+        size *= (count / most) ** 0.6
+    rng = np.random.default_rng(0)
+    order, members = rng.permutation(len(points)), np.empty(count, np.int64)
+    members[labels[order]] = order
+    return np.sort(rng.permutation(members)[:most])
+
+
+def gap_reach(voxel_size: float, samples: list[Sample]) -> float:
+    """The widest gap that counts as one. Surfaces farther apart are taken for different things."""
+    return _REACH_IN_VOXELS * (voxel_size or 4 * min(sample.spacing for sample in samples))
+
+
+def measure_gaps(sample: Sample, other: Sample, other_from_own: np.ndarray, reach: float) -> np.ndarray:
+    """How far each shown point is from the other surface, along their normals; NaN where that has no counterpart."""
+    centred = rigid(np.eye(3), -other.centre) @ other_from_own @ sample.own_from_sample
+    points = apply_transform(centred, sample.points[sample.shown]) / other.size
+    sideways, gaps = max(reach / 4, 1.2 * other.spacing), np.full(len(points), np.nan)
+    close = np.flatnonzero(np.abs(points).max(axis=1) <= 1 + (reach + sideways) / other.size)
+    found = nearest(other.tree, points[close].astype(np.float32), 1)[:, 0]
+    offsets, normals = (points[close] - other.points[found]) * other.size, other.normals[found]
+    covered = _dots(offsets, offsets) - np.minimum(_dots(offsets, normals) ** 2, reach**2) <= sideways**2
+    # The mean of the two normals, unlike either, does not take the surface's curve between the points for a gap.
+    own = apply_transform(rigid(other_from_own[:3, :3], np.zeros(3)), sample.normals[sample.shown[close]])
+    means = normals + own * np.where(_dots(own, normals) < 0, -1, 1)[:, None]
+    heights = np.abs(_dots(offsets, means)) / np.sqrt(_dots(means, means))
+    gaps[close] = np.where(covered & (heights <= reach), heights, np.nan)
+    return gaps
+
+
+def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ni,ni->n", first, second)
