@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from foldreg.benchmarks.pairwise.runner import PairRow
 
 METHOD_HELP = (
-    "foldreg, reloc, spin-images, 4pcs, bsl12 (these five by default), open3d, kiss-matcher, "
+    "foldreg, reloc, spin-images, 4pcs, bsl12 (these five by default), open3d, kiss-matcher, truth, "
     "or your own as package.module:function. Repeatable."
 )
 SHARE_HELP = "The share of each view's points that GICP gets. By default all, or 0.05 of views of over 250,000."

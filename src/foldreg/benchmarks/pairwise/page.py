@@ -21,6 +21,7 @@ small { display: block; font-weight: normal; color: #555 }
 # For each figure: its title, its format, and 1 where more is better.
 _FIGURES = {
     "registered": ("Registered pairs", "d", 1),
+    "right_before_gicp": ("Coarse poses within 5 mr before GICP", "d", 1),
     "coarse_rmse": ("RMSE of the coarse pose over registered pairs, in mr", ".2f", -1),
     "cpu_seconds": ("CPU seconds a pair", ".3f", -1),
     "wall_seconds": ("Wall seconds a pair", ".3f", -1),

@@ -30,6 +30,8 @@ BUILT_IN = {
     "kiss-matcher": "kiss_matcher",
 }
 DEFAULT_METHODS = [name for name in BUILT_IN if name not in PEERS]
+TRUTH = "truth"
+"""Stands for a method that knows every true pose. It shows which pairs GICP itself spoils."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,15 @@ class Loaded:
 
 def find_plugin(name: str) -> Plugin:
     """The method of a short name or of `package.module:function`. One that cannot be imported is refused now."""
+    if name == TRUTH:
+        return Plugin(name, "", "", code_fingerprint())
     if name in BUILT_IN:
         peer_version = version(PEERS[installed_peer(name)][0]) if name in PEERS else ""
         return Plugin(name, f"{__package__}.built_in", BUILT_IN[name], code_fingerprint() + peer_version)
     module, _, function = name.partition(":")
     if not all(word.isidentifier() for part in (module, function) for word in part.split(".")):
-        raise InputError(f"method {name!r}: unknown; give package.module:function, or one of {', '.join(BUILT_IN)}")
+        known = ", ".join([*BUILT_IN, TRUTH])
+        raise InputError(f"method {name!r}: unknown; give package.module:function, or one of {known}")
     child = Child()
     try:
         return child.ask(_examine, Plugin(name, module, function)).value

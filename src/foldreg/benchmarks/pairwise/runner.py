@@ -12,7 +12,7 @@ import numpy as np
 
 from foldreg.benchmarks.pairs import Scan, motion_for
 from foldreg.benchmarks.pairwise.hosts import VIEWS_KEPT, Hosts, Job, Outcome
-from foldreg.benchmarks.pairwise.plugins import BUILT_IN, Plugin
+from foldreg.benchmarks.pairwise.plugins import BUILT_IN, TRUTH, Plugin
 from foldreg.benchmarks.pairwise.referee import Referee, Score, usual_gicp_share
 from foldreg.benchmarks.pairwise.sets import PairwiseSet
 from foldreg.benchmarks.pairwise.views import View
@@ -105,7 +105,8 @@ def _run_method(
         target, source = (views.views[index] for index in pair)
         names = tuple(views.view_names[index] for index in pair)
         problem = _Problem(*names, views.truths[pair], views.overlaps.get(pair), settings.random_motion)
-        return *map(executor.share, (hosts, referees, source, target)), problem
+        method = None if plugin.name == TRUTH else executor.share(hosts)
+        return method, *map(executor.share, (referees, source, target)), problem
 
     warm_up = settings.timeout + (COMPILING_SECONDS if plugin.name in BUILT_IN else 0)
     waiting = [pair for pair in views.truths if (views.pair_id(pair), plugin.name) not in results.rows]
@@ -139,9 +140,13 @@ class _Problem:
     random_motion: bool
 
 
-def _attempt(hosts: Hosts, referees: Hosts, source: View, target: View, problem: _Problem) -> tuple[Outcome, Score]:
+def _attempt(
+    hosts: Hosts | None, referees: Hosts, source: View, target: View, problem: _Problem
+) -> tuple[Outcome, Score]:
     stored = [(problem.source, source), (problem.target, target)]
-    if problem.random_motion:
+    if hosts is None:
+        outcome = Outcome(problem.truth, None, [0.0] * 3, [0.0] * 3)
+    elif problem.random_motion:
         motions = [motion_for(name, Scan.seen_from(view.points)) for name, view in stored]
         outcome = hosts.run(*((name, view.moved(motion)) for (name, view), motion in zip(stored, motions, strict=True)))
         if outcome.value is not None:

@@ -1,13 +1,13 @@
 """One method's rows on one set, as the figures that the benchmark reports."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from statistics import fmean
-from typing import Any
 
 from foldreg.benchmarks.pairwise.plugins import BUILT_IN
 from foldreg.benchmarks.pairwise.runner import PairRow, Settings
 from foldreg.benchmarks.pairwise.sets import PairwiseSet
+from foldreg.benchmarks.rules import OBJECT_RMSE_LIMIT_IN_RESOLUTIONS
 from foldreg.benchmarks.summary import Figures
 
 OVERLAP_BANDS = {f"{low}-{high}": (low / 100, high / 100) for low, high in pairwise((0, 10, 30, 50, 100))}
@@ -31,6 +31,7 @@ def summarise_method(rows: Sequence[PairRow]) -> Figures:
     return {
         "registered": len(errors),
         "recall": 100 * len(errors) / len(rows),
+        "right_before_gicp": sum(map(_right_before_gicp, rows)),
         "coarse_rmse": fmean(errors) if errors else None,
         "cpu_seconds": fmean(spread_times(rows, "cpu_seconds")),
         "wall_seconds": fmean(spread_times(rows, "wall_seconds")),
@@ -50,10 +51,14 @@ def spread_times(rows: Sequence[PairRow], field: str) -> list[float]:
     return [own[2] + shares[row.source] + shares[row.target] for row, own in zip(rows, times, strict=True)]
 
 
-def in_order(methods: Any) -> list[str]:
+def in_order(methods: Iterable[str]) -> list[str]:
     """The built-in methods as they are listed, then the others by name."""
     names = set(methods)
     return [name for name in BUILT_IN if name in names] + sorted(names - BUILT_IN.keys())
+
+
+def _right_before_gicp(row: PairRow) -> bool:
+    return row.coarse_rmse is not None and row.coarse_rmse <= OBJECT_RMSE_LIMIT_IN_RESOLUTIONS
 
 
 def _band_of(overlap: float) -> str:

@@ -10,7 +10,7 @@ from foldreg.benchmarks.tables import markdown_table
 from foldreg.io.spreadsheets import write_csv
 
 SET_FIELDS = ("views", "pairs", "mesh_resolution", "mesh_resolution_from", "gicp_share")
-METHOD_FIELDS = ("registered", "recall", "coarse_rmse", "cpu_seconds", "wall_seconds", "crashes")
+METHOD_FIELDS = ("registered", "recall", "right_before_gicp", "coarse_rmse", "cpu_seconds", "wall_seconds", "crashes")
 PAIR_FIELDS = ("method", "target", "source", "overlap", "registered", "coarse_rmse", "rmse", "crash")
 
 
@@ -22,12 +22,14 @@ def describe_set(figures: Figures) -> str:
 
 
 def terminal_tables(sets: Figures) -> Iterator[str]:
-    header = ["method", "registered", "RMSE mr", "CPU ms", "wall ms", "crashes", *(f"{b} %" for b in OVERLAP_BANDS)]
+    header = ["method", "registered", "before GICP", "RMSE mr", "CPU ms", "wall ms", "crashes"]
+    header += [f"{band} %" for band in OVERLAP_BANDS]
     for name, figures in sets.items():
         rows = [
             [
                 method,
                 own["registered"],
+                own["right_before_gicp"],
                 own["coarse_rmse"],
                 *(round(1000 * own[time]) for time in ("cpu_seconds", "wall_seconds")),
                 own["crashes"],
