@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldreg.arguments import check_positive, check_whole
-from foldreg.description import DESCRIPTORS, Description, load_network, search_cloud
+from foldreg.description import DESCRIPTORS, Description, descriptor_features, load_network, search_cloud
 from foldreg.errors import InputError
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.transforms import invert, rigid
@@ -106,13 +106,11 @@ def _choose_proposer(method: Any, descriptor: Any, model: Any, seed: int, device
         if descriptor is not None or model is not None:
             raise InputError(f"method {method!r}: finds its own matches, so it takes no descriptor or model")
         return proposer
-    if descriptor in (None, DESCRIPTORS[0]) and model is None:
+    if (features := descriptor_features(descriptor, model, device)) is None:
         return None
-    from foldreg import description
     from foldreg.pose.feature_poses import poses_from_features
 
-    features = description.descriptor_features(descriptor, model, device)
-    return partial(poses_from_features, features, device) if features else None
+    return partial(poses_from_features, features, device)
 
 
 class _Call(NamedTuple):

@@ -79,6 +79,9 @@ def test_options_and_column_names_reach_the_library(answer):
     (source, _, options), (plain, named, on_gpu) = answer.calls
     assert on_gpu["device"] == "cuda"
     assert options == {
+        "method": "foldreg",
+        "descriptor": None,
+        "model": None,
         "voxel_size": 0.1,
         "refine": False,
         "seed": 4,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,10 +31,15 @@ class Method:
     describe: Callable[[View], Any]
     find_pose: Callable[[Any, Any, np.random.Generator], np.ndarray | None]
 
-    def prepare(self, cloud: Any, resolution: float) -> Prepared:
-        """Describe a path, Cloud or (N, 3) array. Views that are to be aligned need the same `resolution`."""
+    def prepare(self, cloud: Any, resolution: float, *, inside_out: bool = False) -> Prepared:
+        """Describe a path, Cloud or (N, 3) array. Views that are to be aligned need the same `resolution`.
+
+        `inside_out` turns all its normals, for a view whose outside may have been guessed wrongly.
+        """
         check_positive("resolution", resolution)
         view = make_view(as_cloud(cloud), resolution)
+        if inside_out:
+            view = replace(view, normals=-view.normals)
         return Prepared(self.describe(view), view.centre, resolution)
 
     def align(self, source: Prepared, target: Prepared, seed: int = 0) -> np.ndarray | None:

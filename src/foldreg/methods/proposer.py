@@ -11,7 +11,6 @@ from foldreg.cloud import Cloud
 from foldreg.description import Description
 from foldreg.errors import InputError
 from foldreg.geometry.resolution import mesh_resolution
-from foldreg.geometry.transforms import rigid
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_cloud, as_stream
 from foldreg.methods import METHODS, Method
@@ -37,11 +36,17 @@ def _propose(method: Method, seed: int, moving: Scan, fixed: Scan, _: VoxelFrame
         for scan, squares in zip((moving, fixed), _MOST_SQUARES, strict=True)
     )
     resolution = min(resolution, math.sqrt(fixed.cloud.clean.coverage.area / _FEWEST_SQUARES))
-    source, target = mapper(lambda scan: method.prepare(_as_measured(scan), resolution), (moving, fixed))
-    pose = method.align(source, target, seed)
-    if pose is None:
-        return np.empty((0, 4, 4))
-    return rigid(pose[:3, :3], pose[:3, :3] @ moving.cloud.clean.centre + pose[:3, 3] - fixed.cloud.clean.centre)[None]
+    source, target = mapper(_as_measured, (moving, fixed))
+    # Terrain and walls do not show which side is their outside, so the moving scan is tried both ways.
+    *sides, prepared = mapper(
+        lambda cloud, inside_out: method.prepare(cloud, resolution, inside_out=inside_out),
+        (source, source, target),
+        (False, True, False),
+    )
+    found = [pose for pose in mapper(lambda side: method.align(side, prepared, seed), sides) if pose is not None]
+    poses = np.reshape(found, (-1, 4, 4))
+    poses[:, :3, 3] += poses[:, :3, :3] @ moving.cloud.clean.centre - fixed.cloud.clean.centre
+    return poses
 
 
 def _as_measured(scan: Scan) -> Cloud:
