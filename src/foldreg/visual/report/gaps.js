@@ -25,7 +25,7 @@ function showGaps(scene, { steps, points, quantile }, limit) {
     RMS: formatLength(Math.sqrt(squares / steps.length)),
     "95% are under": formatLength(quantile(0.95)),
     [`Up to ${formatLength(limit)}`]: formatShare(1 - counts[BINS] / steps.length),
-    "Points compared": formatShare(steps.length / points),
+    Compared: formatShare(steps.length / points),
   };
   const cells = Object.entries(facts).map(([label, value]) => html("div", {}, html("dt", {}, label), html("dd", {}, value)));
   byId("gap-facts").replaceChildren(...(steps.length ? cells : []));

@@ -16,7 +16,7 @@ from foldreg.visual.report.scene import as_given, placing, upward
 _KEPT, _SHOWN = 200_000, 120_000
 _MOST_RIVALS = 8
 _ADVICE = {
-    "aligned": "The shared surface pins the pose, and no other pose that was found fits nearly as well.",
+    "aligned": "The shared surface pins the pose, and no rival pose was found.",
     "ambiguous": "Do not rely on this pose without other evidence, such as control points or a scan that shows more.",
     "failed": "The pose below is only the best guess. Do not rely on it.",
 }

@@ -12,6 +12,7 @@ from foldreg.geometry.thinning import label_voxels
 from foldreg.geometry.transforms import apply_transform, rigid
 
 _PLANE_POINTS = 14
+_LEAST_WIDTH = 0.35  # of a neighbourhood's length
 _MOST_FOR_PLANES = 200_000
 _REACH_IN_VOXELS = 2.0
 
@@ -47,9 +48,21 @@ def take_sample(cloud: CleanCloud, most_kept: int, most_shown: int) -> Sample:
     dense = points[_evenly(points, area, max(most_kept, min(4 * most_kept, _MOST_FOR_PLANES)))]
     kept = dense[_evenly(dense, area, most_kept)]
     shown = np.random.default_rng(0).permutation(_evenly(kept, area, most_shown))
-    dense, kept = dense.astype(np.float32), kept.astype(np.float32)
-    normals, _ = fit_normals(kept, dense, nearest(build_tree(dense), kept, _PLANE_POINTS))
-    return Sample(kept, normals, shown, cloud.centre, size, cloud.coverage.area)
+    kept = kept.astype(np.float32)
+    return Sample(kept, _normals(kept, dense, area), shown, cloud.centre, size, cloud.coverage.area)
+
+
+def _normals(places: np.ndarray, points: np.ndarray, area: float) -> np.ndarray:
+    """Where the nearest points lie along one scan line, which fixes no plane, try again on fewer of them."""
+    normals, pending = np.empty_like(places), np.arange(len(places))
+    for _ in range(3):
+        single, centres = points.astype(np.float32), places[pending]
+        normals[pending], shapes = fit_normals(centres, single, nearest(build_tree(single), centres, _PLANE_POINTS))
+        pending = pending[shapes[:, 1] < _LEAST_WIDTH]
+        if len(pending) < 0.02 * len(places) or len(points) < 100 * _PLANE_POINTS:
+            break
+        points = points[_evenly(points, area, len(points) // 5)]
+    return normals
 
 
 def _evenly(points: np.ndarray, area: float, most: int) -> np.ndarray:

@@ -42,8 +42,9 @@ def as_given(every: Samples, scans: Iterable[int]) -> dict[str, Any]:
 def upward(sample: Sample) -> str:
     """A guess at the axis that points up: a depth camera looks along z from the origin, with y down."""
     x, y, z = (sample.points[sample.shown] * sample.size + sample.centre).T
-    in_view = np.mean((np.abs(x) < z) & (np.abs(y) < z)) > 0.98
-    return "-y" if in_view and z.mean() < 20 * sample.size else "+z"
+    in_view = np.mean((np.abs(x) < z) & (np.abs(y) < z)) > 0.8
+    is_flat_site = z.std() < 0.2 * min(x.std(), y.std())
+    return "-y" if in_view and z.mean() < 10 * sample.size and not is_flat_site else "+z"
 
 
 def packed_points(
