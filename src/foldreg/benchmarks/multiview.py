@@ -11,6 +11,7 @@ import numpy as np
 from foldreg.benchmarks.pairs import Scan, generator_for, motion_for
 from foldreg.benchmarks.rules import OBJECT_RMSE_LIMIT_IN_RESOLUTIONS, ROOM_RMSE_LIMIT, judge_by_information, rmse_rule
 from foldreg.benchmarks.scans import ViewSet
+from foldreg.benchmarks.tables import markdown_table
 from foldreg.benchmarks.threedmatch import HIGH_OVERLAP, LOW_OVERLAP, Scene, is_scored
 from foldreg.errors import require_extra
 from foldreg.multiview.result import Alignment
@@ -95,6 +96,24 @@ def measure_room(scene: Scene, align: Aligner) -> RoomScore:
         ]
         recall[suite] = Recall(len(links), passed.count(0), len(passed))
     return RoomScore(scene.name, scene.tuning, count, trial.groups.count(0), recall, trial.seconds)
+
+
+def room_table(scores: Sequence[RoomScore]) -> str:
+    """Recall in %, first counting only the main group and then any one group."""
+
+    def shares(part: Sequence[RoomScore]) -> np.ndarray:
+        counts = np.sum([list(score.recall.values()) for score in part], axis=0)
+        return (100 * counts[:, 1:] / np.maximum(counts[:, :1], 1)).T.ravel()
+
+    rows = [[score.name, score.scans, score.placed, *shares([score]), score.seconds] for score in scores]
+    tuning, other = ([score for score in scores if score.tuning == wanted] for wanted in (True, False))
+    for name, part in {"all": scores, "tuning": tuning, "other": other}.items():
+        if part:
+            totals = sum(score.scans for score in part), sum(score.placed for score in part)
+            rows.append([f"{name}, over pairs", *totals, *shares(part), ""])
+            rows.append([f"{name}, scene mean", "", "", *np.mean([shares([score]) for score in part], axis=0), ""])
+    suites = [f"{suite}{which} %" for which in ("", ", any group") for suite in (HIGH_OVERLAP, LOW_OVERLAP)]
+    return markdown_table("Rooms", ["scene", "scans", "placed", *suites, "s"], rows)
 
 
 def measure_object(views: ViewSet, others: Sequence[ViewSet], align: Aligner) -> ObjectScore:

@@ -15,7 +15,8 @@ from foldreg.pose.indexed import IndexedCloud
 
 _TOUCHING, _ALIKE, _UNLIKE, _IN_THE_WAY = range(4)
 _USUAL_SIMILARITY = 0.6  # of two descriptors: most true matches have more, and most false ones less
-_IN_THE_WAY_WEIGHT = 0.5
+_USUAL_OVERLAP = 0.4
+_IN_THE_WAY_WEIGHT = 0.35
 _MOST_DOUBT = 0.3  # past this share of points that its sensor could not have seen, a scan is not one view
 _PRIOR = 4.0  # keeps a few cells from saying much
 
@@ -28,10 +29,11 @@ class Contact:
     target: int
     pose: np.ndarray
     information: np.ndarray  # (6, 6) for a small turn and shift after `pose`
-    cells: float  # of the source that touch the target
+    cells: float  # of both scans, that touch the other
+    intruding: float  # cells of both that lie where the other's sensor saw nothing
     overlap: float
     support: float  # from touching cells whose descriptors agree
-    conflict: float  # from those that disagree, and from surface where the other sensor saw nothing
+    conflict: float  # from those that disagree, and from intruding cells
     confidence: float | None = None  # where a search found it
     ambiguity: str = ""  # why the two scans alone cannot fix the pose
 
@@ -41,7 +43,7 @@ class Contact:
 
 
 def likeness(*contacts: Contact) -> float:
-    """The log of support over conflict: about 1.5 for right poses of real scans, and about -2.5 for wrong ones."""
+    """The log of support over conflict: mostly over 1 for right poses of real scans, and under 0 for wrong ones."""
     support, conflict = sum(one.support for one in contacts), sum(one.conflict for one in contacts)
     return float(np.log((support + _PRIOR) / (conflict + _PRIOR)))
 
@@ -56,19 +58,18 @@ def measure_contact(
     strengths, motions = np.linalg.eigh(stiffness + stiffness.T)
     root = np.vstack([frame.rotation.T @ motions[:3], frame.rotation.T @ motions[3:] / frame.voxel_size])
     both = forward + backward
+    sizes = [len(scan.described.features) for scan in (source, target)]
+    overlap = float(max(forward[_TOUCHING] / sizes[0], backward[_TOUCHING] / sizes[1]))
     return Contact(
         *pair,
         pose,
         information=root * (strengths.clip(0) / 2) @ root.T,
-        cells=float(forward[_TOUCHING]),
-        overlap=float(
-            max(
-                forward[_TOUCHING] / len(source.described.features),
-                backward[_TOUCHING] / len(target.described.features),
-            )
-        ),
+        cells=float(both[_TOUCHING]),
+        intruding=float(both[_IN_THE_WAY]),
+        overlap=overlap,
         support=float(both[_ALIKE]),
-        conflict=float(both[_UNLIKE] + _IN_THE_WAY_WEIGHT * both[_IN_THE_WAY]),
+        # Scans that share only a fringe saw different surroundings there, so their descriptors may well differ.
+        conflict=float(both[_UNLIKE] * overlap / _USUAL_OVERLAP + _IN_THE_WAY_WEIGHT * both[_IN_THE_WAY]),
         **rest,
     )
 
@@ -121,9 +122,10 @@ def _count(
             similarity += features[point, axis] * other_features[parents[near], axis]
         weight = 1 + 10 * distinctness[point] * other_distinctness[parents[near]]
         tally[_TOUCHING] += 1
-        tally[_ALIKE if similarity > 0 else _UNLIKE] += weight * abs(similarity)
         mx, my, mz = turned(pose, normals, point, 0.0)
         cosine = nx * mx + ny * my + nz * mz
+        if cosine > -0.8 or similarity > 0:  # the two sides of a wall need not look alike
+            tally[_ALIKE if similarity > 0 else _UNLIKE] += weight * abs(similarity)
         if height < 0.7 and abs(cosine) > 0.8:
             # One scan's normal times the other's, so that their noise cancels and a rough plane stays free to slide.
             set_jacobian(rows[0], x, y, z, mx, my, mz)

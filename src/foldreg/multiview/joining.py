@@ -1,9 +1,9 @@
 """Deciding whether two groups belong together. A pose between two scans proposes it, and all their scans vote."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,16 +12,20 @@ from foldreg.multiview.contact import Contact, likeness
 from foldreg.multiview.layout import NEIGHBOURS, SAME_PLACE, Group, Layout, is_firm
 from foldreg.multiview.pairs import Pair, settled_contact
 
+_SUREST_POSE = 0.9999
 # Scores are log-odds.
-_SUREST_POSE = 7.0
-_MOST_FROM_AGREEMENT = 4.0
-_MOST_FROM_WITNESSES = 5.0
-_EVEN_LIKENESS = 0.5  # speaks neither for a placement nor against it
-_LIKENESS_WEIGHT = 4.0
+_MOST_FROM_WITNESSES = 6.0
+_EVEN_LIKENESS = 1.1  # speaks neither for a placement nor against it
+_LIKENESS_WEIGHT = 2.5
+_CONTACTS_WEIGHT = 2.2  # for each factor of e in their number, where no surface intrudes
+_EVEN_INTRUSION = 0.22  # intruding cells for each touching one, past which more contacts speak against
 _MARGIN = 2.0  # over a rival placement
 
-_LEAST_LIKENESS = -0.5  # of a pose that may propose a placement
-_HOPELESS = -2.0
+_LEAST_LIKENESS = -1.2  # of a pose that may propose a placement
+_HOPELESS = -2.5  # likeness at which no more witnesses are asked
+_LEAST_LEAD = -2.0  # the score from which a placement is worth a closer look
+_LEADS = 2
+_LEAST_OVERLAP = 0.08
 _PLACEMENTS = 4  # tried between two groups
 _MOST_WITNESSES = 120
 _TILT = 0.08  # radians by which two right poses may differ, given the drift in their groups
@@ -36,6 +40,7 @@ class Placement:
     proposers: list[Contact]  # likeliest first
     witnesses: list[Contact]  # between all the scans that it brings together
     score: float
+    is_clear: bool = False  # of rivals and of ambiguity
 
 
 class Joiner:
@@ -51,23 +56,37 @@ class Joiner:
 
     def join(self, least_score: float) -> None:
         """Join groups, the surest first, until no two score `least_score`."""
-        group_of = self.layout.group_of
-        while offers := sorted(self._offers(least_score), key=lambda offer: -offer.score):
+        while offers := [offer for offer in self._offers(least_score) if offer.is_clear]:
             for offer in offers:
-                source, target = (group_of[scan] for scan in offer.proposers[0].pair)
+                source, target = (self.layout.group_of[scan] for scan in offer.proposers[0].pair)
                 if source is target:
                     continue
                 moving, fixed = sorted((source, target), key=_rank)
                 # Either group may have grown since, and then has more to say.
-                if placement := self._place(moving, fixed, self._between(moving)[fixed], least_score):
+                placement = self._place(moving, fixed, self._between(moving)[fixed], least_score)
+                if placement and placement.is_clear:
                     held = [*filter(is_firm, placement.witnesses), placement.proposers[0]]
                     self.layout.join(moving, placement.motion, fixed, held)
 
-    def _offers(self, least_score: float) -> Iterator[Placement]:
-        for moving in self.layout.groups():
-            for fixed, contacts in self._between(moving).items():
-                if _rank(moving) < _rank(fixed) and (placement := self._place(moving, fixed, contacts, least_score)):
-                    yield placement
+    def leads(self) -> Iterator[list[Pair]]:
+        """For each group's best few doubtful placements, the pairs that would overlap, those that share most first."""
+        followed = Counter[Group]()
+        for offer in self._offers(_LEAST_LEAD):
+            moving = min((self.layout.group_of[scan] for scan in offer.proposers[0].pair), key=_rank)
+            followed[moving] += 1
+            if followed[moving] <= _LEADS:
+                witnesses = sorted(offer.witnesses, key=lambda witness: -witness.support)
+                yield [witness.pair for witness in witnesses if witness.overlap > _LEAST_OVERLAP]
+
+    def _offers(self, least_score: float) -> list[Placement]:
+        """The best placement between each two groups, surest first."""
+        placements = (
+            self._place(moving, fixed, contacts, least_score)
+            for moving in self.layout.groups()
+            for fixed, contacts in self._between(moving).items()
+            if _rank(moving) < _rank(fixed)
+        )
+        return sorted(filter(None, placements), key=lambda placement: -placement.score)
 
     def _between(self, group: Group) -> dict[Group, list[Contact]]:
         """The poses found between this group's scans and those of each other group."""
@@ -79,27 +98,25 @@ class Joiner:
         return between
 
     def _place(self, moving: Group, fixed: Group, found: list[Contact], least_score: float) -> Placement | None:
-        """The best placement, if it scores enough and has no close rival."""
-        proposals = sorted(self._proposals(moving, found), key=lambda proposal: -_odds(proposal[1]))[:_PLACEMENTS]
+        """The best placement, if it scores enough."""
+        layout = self.layout
         bonus = _witness_limit(len(moving.scans) * len(fixed.scans))
-        if not any(_odds(proposers) + bonus >= least_score for _, proposers in proposals):
+        if not found or max(_odds(contact) for contact in found) + bonus < least_score:
             return None
+        proposals = sorted(self._proposals(moving, found), key=lambda proposal: -_odds(proposal[1][0]))[:_PLACEMENTS]
         placements = [self._weigh(moving, motion, fixed, proposers) for motion, proposers in proposals]
         best = max(placements, key=lambda placement: placement.score)
-        if best.score < least_score or all(contact.ambiguity for contact in best.proposers):
+        if best.score < least_score:
             return None
         seed = best.proposers[0]
-        scan = next(scan for scan in seed.pair if self.layout.group_of[scan] is moving)
-        for rival in placements:
-            apart = self.layout.scans.apart(scan, *(one.motion @ self.layout.poses[scan] for one in (best, rival)))
-            if apart > _RIVAL_DISTANCE * self.layout.voxel_size(seed.pair) and rival.score > best.score - _MARGIN:
-                return None
-        return best
+        scan = next(scan for scan in seed.pair if layout.group_of[scan] is moving)
+        close = np.array([placement.motion for placement in placements if placement.score > best.score - _MARGIN])
+        distances = layout.scans.apart(scan, close @ layout.poses[scan], best.motion @ layout.poses[scan])
+        has_rival = distances.max() > _RIVAL_DISTANCE * layout.voxel_size(seed.pair)
+        return replace(best, is_clear=not has_rival and not seed.ambiguity)
 
     def _proposals(self, moving: Group, found: list[Contact]) -> Iterator[tuple[np.ndarray, list[Contact]]]:
         """The distinct motions that these poses give the moving group, each with the poses that agree on it."""
-        if not found:
-            return
         layout, scans = self.layout, self.layout.scans
         found = sorted(found, key=lambda contact: (bool(contact.ambiguity), -(contact.confidence or 0)))
         sources, targets = np.array([contact.pair for contact in found]).T
@@ -123,10 +140,8 @@ class Joiner:
         if key not in self._tried:
             self._tried[key] = self._witnesses(moving, motion, fixed, proposers)
         witnesses = self._tried[key]
-        cells = [witness.cells for witness in witnesses]
-        limit = _witness_limit(sum(cells) / max(*cells, 1))
-        score = _odds(proposers) + min(_LIKENESS_WEIGHT * (likeness(*witnesses) - _EVEN_LIKENESS), limit)
-        return Placement(motion, proposers, witnesses, score)
+        # Only the likeliest proposer counts: those that agree mostly rest on one surface, and so are wrong together.
+        return Placement(motion, proposers, witnesses, _odds(proposers[0]) + _vote(witnesses))
 
     def _witnesses(self, moving: Group, motion: np.ndarray, fixed: Group, proposers: list[Contact]) -> list[Contact]:
         layout = self.layout
@@ -149,13 +164,20 @@ def _rank(group: Group) -> tuple[int, int]:
     return len(group.scans), group.scans[0]
 
 
-def _odds(proposers: Sequence[Contact]) -> float:
-    """Poses that agree often rest on the same surface, so all but the first count for less."""
-    chances = np.clip([contact.confidence or 0 for contact in proposers], 1e-6, 1 - 1e-6)
-    first = min(math.log(chances[0] / (1 - chances[0])), _SUREST_POSE)
-    return first + min(-float(np.log1p(-chances[1:]).sum()) / 2, _MOST_FROM_AGREEMENT)
+def _odds(proposer: Contact) -> float:
+    chance = min(proposer.confidence or 0, _SUREST_POSE)
+    return math.log(chance / (1 - chance) + 1e-9)
+
+
+def _vote(witnesses: Sequence[Contact]) -> float:
+    """What the surfaces that a placement brings together add to its log-odds."""
+    cells = [witness.cells + 1 for witness in witnesses]
+    contacts, intrusion = sum(cells) / max(cells), sum(witness.intruding for witness in witnesses) / sum(cells)
+    from_descriptors = _LIKENESS_WEIGHT * (likeness(*witnesses) - _EVEN_LIKENESS)
+    from_room = _CONTACTS_WEIGHT * math.log(contacts) * (1 - intrusion / _EVEN_INTRUSION)
+    return min(from_descriptors + from_room, _witness_limit(contacts))
 
 
 def _witness_limit(contacts: float) -> float:
     """The most that this many contacts can add. One adds nothing, since the search has weighed it already."""
-    return min(2.5 * math.log(max(contacts, 1)), _MOST_FROM_WITNESSES)
+    return min(3 * math.log(contacts), _MOST_FROM_WITNESSES)

@@ -16,7 +16,8 @@ from foldreg.multiview.scans import Scans
 NEIGHBOURS = 12
 SAME_PLACE = 4.0  # voxels
 _REACH = 1.3  # times two scans' radii; with their middles farther apart, they hardly touch
-_FEWEST_CELLS = 25
+_FEWEST_CELLS = 50
+_FIRM_LIKENESS = 0.3
 _GROWTH = 1.2  # a group is optimised each time that it has grown by this factor
 _SURE = 0.9
 _DRIFT = 1.0  # voxels for each link on the way round a loop
@@ -113,4 +114,4 @@ class Layout:
 
 def is_firm(contact: Contact) -> bool:
     """Whether a contact is good enough to pull on the poses."""
-    return contact.cells >= _FEWEST_CELLS and likeness(contact) > 0
+    return contact.cells >= _FEWEST_CELLS and likeness(contact) > _FIRM_LIKENESS

@@ -1,6 +1,7 @@
 """What `align` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
 
 import numpy as np
 
@@ -52,3 +53,13 @@ class Alignment:
     links: tuple[Link, ...]
     voxel_size: float
     seconds: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as plain numbers, strings and lists, ready for JSON."""
+        return {"format": "foldreg.alignment", "version": 1, **_plain(self)}
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else np.asarray(value).tolist()

@@ -1,6 +1,5 @@
 """Which pairs to search, round by round. After the first round, effort goes only where it could join two groups."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from foldreg.multiview.scans import Scans
 
 
 class Round(NamedTuple):
-    pairs: int  # for a lone scan; a group gets more, by the square root of its size
+    pairs: int  # for a lone scan; a group gets more, but fewer for each scan
     thorough: bool
     least_score: float  # the log-odds at which groups are joined afterwards
 
@@ -24,10 +23,15 @@ class Round(NamedTuple):
 ROUNDS = (
     Round(6, thorough=False, least_score=6.5),
     Round(10, thorough=False, least_score=6.5),
-    Round(30, thorough=False, least_score=5.0),
+    Round(24, thorough=False, least_score=5.0),
     Round(4, thorough=True, least_score=5.0),
-    Round(4, thorough=True, least_score=2.2),
+    Round(12, thorough=False, least_score=5.0),
+    Round(4, thorough=True, least_score=3.5),
+    Round(0, thorough=True, least_score=2.2),
+    Round(0, thorough=True, least_score=2.2),
 )
+_GROUP_POWER = 0.65
+_PAIRS_FOR_A_LEAD = 3
 _USUAL_AREAS = (1 / 8, 30)  # of the median scan's; one outside these would have too few or too many descriptors
 
 
@@ -43,7 +47,9 @@ def lay_out(scans: Scans, journal: Journal) -> tuple[Layout, dict[Pair, list[Con
         if len(layout.groups()) == 1:
             break
         pairs = _choose_pairs(layout, promise, open_pairs[thorough], count)
-        latest = search_pairs(scans, pairs, thorough, journal)
+        for lead in joiner.leads() if thorough else ():
+            pairs.update([pair for pair in lead if open_pairs[thorough][pair]][:_PAIRS_FOR_A_LEAD])
+        latest = search_pairs(scans, sorted(pairs), thorough, journal)
         for pair, contacts in latest.items():
             open_pairs[thorough][pair, pair[::-1]] = False
             if contacts and not thorough:  # a hint of a pose is worth a harder look
@@ -65,17 +71,17 @@ def _resemblance(scans: Scans) -> np.ndarray:
     return resemblance([scans.described(*key).described for key in wanted])
 
 
-def _choose_pairs(layout: Layout, promise: np.ndarray, is_open: np.ndarray, count: int) -> list[Pair]:
+def _choose_pairs(layout: Layout, promise: np.ndarray, is_open: np.ndarray, count: int) -> set[Pair]:
     """For each group, its most promising open pairs with scans of other groups."""
     pairs = set()
     groups = layout.groups()
     for group in groups[len(groups[0].scans) > len(layout.scans) / 2 :]:
         scores = np.where(is_open[group.scans], promise[group.scans], -1)
         scores[:, group.scans] = -1
-        best = np.argsort(-scores, axis=None, kind="stable")[: round(count * math.sqrt(len(group.scans)))]
+        best = np.argsort(-scores, axis=None, kind="stable")[: round(count * len(group.scans) ** _GROUP_POWER)]
         for row, column in zip(*np.unravel_index(best[scores.flat[best] >= 0], scores.shape), strict=True):
             pairs.add(layout.scans.ordered(group.scans[row], column))
-    return sorted(pairs)
+    return pairs
 
 
 def _close_loops(layout: Layout, found: dict[Pair, list[Contact]]) -> None:

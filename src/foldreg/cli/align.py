@@ -1,0 +1,169 @@
+"""`foldreg align`: put many scans into one frame."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from foldreg.cli.files import Columns, Force, columns_for, load, note, same_file, working
+from foldreg.cli.progress import Scheduler, resumable, tracker
+from foldreg.errors import InputError
+
+if TYPE_CHECKING:
+    from foldreg.multiview.result import Alignment
+
+NOT_ALL_PLACED = 1
+_JOURNAL = "unfinished.jsonl"
+_LONG_STAGE = 500  # tasks
+
+
+def align(
+    scans: Annotated[list[Path], typer.Argument(metavar="SCANS...", help="Folders of scans, or the files themselves.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Write the poses and the merged cloud here.")
+    ] = None,
+    merged: Annotated[
+        Literal["ply", "pcd", "las", "laz", "e57", "xyz", "csv", "none"],
+        typer.Option(help="The merged cloud's format."),
+    ] = "ply",
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page to inspect the result.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+    force: Force = False,
+    refine: Annotated[bool, typer.Option(help="Finish with fine alignment.")] = True,
+    seed: Annotated[int, typer.Option(min=0, help="Picks the direction of the voxel grids.")] = 0,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="How many threads to use.", show_default="all cores")
+    ] = None,
+    scheduler: Scheduler = None,
+    columns: Columns = None,
+) -> None:
+    """Find a pose for each scan. Exits with 0 if all are placed in one group, 1 if not, and 2 for bad input."""
+    import foldreg
+    from foldreg.io.folders import scan_files
+
+    paths = scan_files(scans)
+    earlier = _check_outputs(output, merged, report, paths, force)
+    clouds = [
+        _table(path, names) if names else path for path, names in zip(paths, columns_for(paths, columns), strict=True)
+    ]
+    with ExitStack() as stack:
+        if output:
+            stack.enter_context(resumable())
+        alignment = foldreg.align(
+            clouds,
+            refine=refine,
+            seed=seed,
+            threads=threads,
+            scheduler=scheduler,
+            journal=output and output / _JOURNAL,
+            progress=lambda title: partial(_track, title),
+        )
+        # Printed first, since a full disk should not cost the user the answer.
+        typer.echo(json.dumps(alignment.to_dict()) if as_json else _summary(alignment))
+        written = _write(alignment, clouds, output, merged, report, force)
+    for path in [*earlier, output / _JOURNAL] if output else []:
+        if path not in written:
+            path.unlink(missing_ok=True)
+    if any(alignment.reasons):
+        raise typer.Exit(NOT_ALL_PLACED)
+
+
+def _check_outputs(
+    output: Path | None, merged: str, report: Path | None, inputs: list[Path], force: bool
+) -> list[Path]:
+    """Refuse now what could not be written later. Returns the files of an earlier run that this one replaces."""
+    from foldreg.io import check_output
+    from foldreg.io.atomic import check_writable
+    from foldreg.io.damage import named
+
+    earlier = []
+    if output:
+        with named(output):
+            if output.exists() and not output.is_dir():
+                raise InputError("is a file; give a folder")
+            output.mkdir(parents=True, exist_ok=True)
+            ours = rf"poses\.(json|log)|merged(-group-\d+)?\.{merged}"
+            earlier = sorted(path for path in output.iterdir() if re.fullmatch(ours, path.name))
+        for path in [*earlier, output / "poses.json"]:
+            if any(same_file(path, scan) for scan in inputs):
+                raise InputError(f"{path}: is one of the scans; move it, or write to another folder")
+            check_writable(path, overwrite=force)
+        if merged != "none":
+            check_output(output / f"merged.{merged}", overwrite=force)
+    if report:
+        from foldreg.visual.report import check_report_path
+
+        check_report_path(report, inputs, overwrite=force)
+    return earlier
+
+
+def _table(path: Path, columns: str) -> Any:
+    """A table with named columns, read anew each time that it is needed, so that many need not be in memory."""
+    from foldreg import Cloud, io
+
+    whole = load(path, columns)
+    first = {name: column[:1].copy() for name, column in whole.head.attributes.items()}
+    head = Cloud(whole.head.points[:1].copy(), first, name=whole.head.name)
+    return io.Stream(whole.count, head, lambda attributes: io.open_stream(path, columns).chunks(attributes))
+
+
+def _track(title: str, work: Sequence[Any]) -> Iterable[Any]:
+    """There are many short stages, so in a log each gets one line."""
+    if sys.stderr.isatty() or len(work) >= _LONG_STAGE:
+        return tracker(title)(work)
+    note(f"{title}: {len(work)}")
+    return work
+
+
+def _write(
+    alignment: "Alignment", clouds: list[Any], output: Path | None, merged: str, report: Path | None, force: bool
+) -> list[Path]:
+    """The files appear together at the end, so that an interrupted run leaves none in the way of the next."""
+    from foldreg import io
+    from foldreg.io.atomic import atomic_write
+    from foldreg.io.logs import format_log
+    from foldreg.multiview.merging import merge
+
+    remarks: dict[Path, list[str]] = {}
+    with ExitStack() as stack, working("Writing"):
+
+        def staged(path: Path) -> Path:
+            remarks[path] = []
+            return stack.enter_context(atomic_write(path, overwrite=force))
+
+        if output:
+            placed = {(scan, scan): pose for scan, pose in enumerate(alignment.poses) if pose is not None}
+            staged(output / "poses.json").write_text(json.dumps(alignment.to_dict()) + "\n")
+            staged(output / "poses.log").write_text(format_log(placed, len(clouds)))
+            for number in range(len(alignment.groups) if merged != "none" else 0):
+                path = output / (f"merged-group-{number + 1}.{merged}" if number else f"merged.{merged}")
+                cloud, changes = merge(clouds, alignment, number)
+                lost = io.write(staged(path), cloud)
+                remarks[path] = changes + [f"cannot hold: {', '.join(lost)}"] * bool(lost)
+        if report:
+            from foldreg.visual.report import write_alignment_report
+
+            write_alignment_report(staged(report), clouds, alignment)
+    for path, own in remarks.items():
+        note(f"Wrote {path}" + (f", which {'; and '.join(own)}" if own else ""))
+    return list(remarks)
+
+
+def _summary(alignment: "Alignment") -> str:
+    names, groups = alignment.names, alignment.groups
+    lines = [f"No two of the {len(names)} scans fit together."]
+    if groups:
+        lines = [f"Placed {len(groups[0])} of {len(names)} scans in the frame of {names[groups[0][0]]}."]
+    for number, group in enumerate(groups[1:], start=2):
+        lines += ["", f"Group {number}, which no trusted pose joins to the others:", *(f"  {names[i]}" for i in group)]
+    if alone := [scan for scan, pose in enumerate(alignment.group_poses) if pose is None]:
+        lines += ["", "Left out:", *(f"  {names[scan]}: {alignment.reasons[scan]}" for scan in alone)]
+    kept = sum(link.kept for link in alignment.links)
+    facts = f"Links:      {kept} kept, {len(alignment.links) - kept} dropped", f"Voxel size: {alignment.voxel_size:.3g}"
+    return "\n".join([*lines, "", *facts, f"Time:       {alignment.seconds:.1f} s"])
