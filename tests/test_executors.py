@@ -78,6 +78,12 @@ def test_worker_with_other_code_is_refused(cluster, monkeypatch):
         executor.submit(abs, 1).result()
 
 
+def test_machine_that_lacks_the_package_is_refused(cluster, monkeypatch):
+    monkeypatch.setattr("foldreg.executors.cluster._PROBE", "import foldreg.absent")
+    with pytest.raises(InputError, match="install foldreg"), open_executor(cluster.address):
+        pass
+
+
 @pytest.mark.parametrize("listens", [False, True])
 def test_address_that_does_not_answer_is_named(monkeypatch, listens):
     monkeypatch.setattr("foldreg.executors.cluster.SECONDS_TO_ANSWER", 0.2)

@@ -22,6 +22,7 @@ from foldreg.fingerprint import code_fingerprint
 SECONDS_TO_ANSWER = 5
 SECONDS_BETWEEN_HEAD_COUNTS = 5
 TASKS_PER_THREAD = 4  # hides the round trip to the scheduler
+_PROBE = f"import {__name__}"
 
 
 class Parcel:
@@ -55,6 +56,7 @@ class ClusterExecutor(Executor):
                 advice = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
                 raise InputError(f"{self._name}: no Dask scheduler answers there; {advice}")
         self._client = distributed.Client(address, set_as_default=False)
+        self._check_installed()
         self._pool = self._client.get_executor(pure=False)
         self._shared: dict[int, distributed.Future] = {}
         self._fingerprint = code_fingerprint()
@@ -89,6 +91,16 @@ class ClusterExecutor(Executor):
         if wait and not cancel_futures:
             self._pool.shutdown()
         self._client.close()
+
+    def _check_installed(self) -> None:
+        """Without foldreg, a machine could not even unpack the task that compares versions."""
+        try:
+            for run in (self._client.run_on_scheduler, self._client.run):
+                with suppress(OSError):  # a worker that has just died
+                    run(exec, _PROBE, {})
+        except ImportError as error:
+            self._client.close()
+            raise InputError(f"{self._name}: {error}; install foldreg on the scheduler and on every worker") from error
 
     def _count_threads(self) -> None:
         self._counted_at = time.monotonic()

@@ -103,7 +103,7 @@ def _run_method(
 ) -> None:
     def arguments(pair: tuple[int, int]) -> tuple[Any, ...]:
         target, source = (views.views[index] for index in pair)
-        names = tuple(views.view_names[index] for index in pair)
+        names = views.view_names[pair[0]], views.view_names[pair[1]]
         problem = _Problem(*names, views.truths[pair], views.overlaps.get(pair), settings.random_motion)
         method = None if plugin.name == TRUTH else executor.share(hosts)
         return method, *map(executor.share, (referees, source, target)), problem

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from foldreg.benchmarks.pairwise.sources import RESOLUTION_FILE, Source, read_view
+from foldreg.benchmarks.pairwise.sources import RESOLUTION_FILE, Source, read_view, unpacking
 from foldreg.benchmarks.pairwise.views import View, find_viewpoint, tidy, valid_points
 from foldreg.benchmarks.truths import find_file, listed_overlaps
 from foldreg.errors import InputError
@@ -33,7 +33,7 @@ class PairwiseSet:
         """Tells this set from any other, wherever it is stored."""
         digest = hashlib.sha256(repr((self.view_names, self.resolution, self.overlaps)).encode())
         for numbers in (*(view.cloud.points for view in self.views), *self.truths.values()):
-            digest.update(np.ascontiguousarray(numbers))
+            digest.update(numbers.tobytes())
         return digest.hexdigest()[:16]
 
 
@@ -43,12 +43,14 @@ def load_set(source: Source) -> PairwiseSet:
     resolution, basis = fmean(lengths), " and ".join(sorted(set(bases)))
     if not resolution:
         raise InputError(f"{source.folder}: its views have no extent, and so no mesh resolution")
-    if stored := _stored_resolution(source, resolution):
+    with unpacking(f"{source.folder}: "):
+        stored, listed = _stored_resolution(source, resolution), listed_overlaps(source.folder)
+    if stored:
         resolution, basis = stored, RESOLUTION_FILE
     clouds = clouds[: len(source.files)]
     usual_count = fmean(len(valid_points(cloud)) for cloud in clouds)
     views = [View(cloud, find_viewpoint(cloud), resolution, usual_count) for cloud in clouds]
-    names, listed = [file.name for file in source.files], listed_overlaps(source.folder)
+    names = [file.name for file in source.files]
     overlaps = {(i, j): listed[key] for i, j in source.truths if (key := frozenset((names[i], names[j]))) in listed}
     return PairwiseSet(source.name, names, views, source.truths, overlaps, resolution, basis)
 

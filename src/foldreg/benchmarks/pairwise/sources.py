@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def read_view(file: Place) -> Cloud:
         return read(file)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, f"view{file.suffix}")
-        with named(str(file)), _unpacking(), file.open("rb") as packed, copy.open("wb") as unpacked:
+        with named(str(file)), unpacking(), file.open("rb") as packed, copy.open("wb") as unpacked:
             check_memory(file.root.getinfo(file.at).file_size)
             shutil.copyfileobj(packed, unpacked)
         try:
@@ -71,7 +71,7 @@ def read_view(file: Place) -> Cloud:
 
 
 @contextmanager
-def _unpacking(name: str = "") -> Iterator[None]:
+def unpacking(name: str = "") -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # the last: a password, or Deflate64
@@ -82,9 +82,9 @@ def _sources_in(path: Path, archives: ExitStack) -> list[Source]:
     with named(path):
         path.stat()
     given = Path(path).resolve()
-    with _unpacking(f"{path}: "):
+    with unpacking(f"{path}: "):
         if given.is_dir():
-            truth_files, name = _truth_files(path), given.name
+            truth_files, name = _truth_files(path if path.name == given.name else given), given.name
         elif given.suffix.lower() == ".conf" or given.name.lower() in _SIDE_FILES:
             truth_files, name = [path], given.stem if given.suffix.lower() == ".conf" else given.parent.name
         else:
@@ -97,7 +97,11 @@ def _sources_in(path: Path, archives: ExitStack) -> list[Source]:
 
 
 def _own_name(truth_file: Place) -> str:
-    return truth_file.stem if truth_file.suffix.lower() == ".conf" else truth_file.parent.name
+    return truth_file.stem if truth_file.suffix.lower() == ".conf" else _folder_of(truth_file).name
+
+
+def _folder_of(file: Place) -> Place:
+    return cast(Place, file.parent)
 
 
 def _entries(folder: Any) -> list[Place]:
@@ -122,7 +126,7 @@ def _truth_files(folder: Place, depth: int = 0) -> list[Place]:
 
 
 def _source(truth_file: Place, name: str) -> Source:
-    folder = truth_file.parent
+    folder = _folder_of(truth_file)
     files = [entry for entry in _entries(folder) if entry.is_file() and entry.name.lower() not in _SIDE_FILES]
     left_out = []
     if truth_file.name.lower() == ROOM_TRUTH_FILE.lower():

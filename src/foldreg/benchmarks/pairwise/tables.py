@@ -1,6 +1,7 @@
 """The figures as tables for a terminal and for a spreadsheet. `sets` holds `summarise_set`'s figures by name."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from foldreg.benchmarks.pairwise.runner import PairRow
@@ -66,7 +67,7 @@ def write_pairs(path: Path, runs: Sequence[Sequence[PairRow]]) -> None:
             *(getattr(row, field) for field in PAIR_FIELDS),
             cpu,
             wall,
-            *(value for line in (row.pose or [[None] * 4] * 3)[:3] for value in line),
+            *(chain(*row.pose[:3]) if row.pose else [None] * 12),
         ]
         for run in runs
         for row, cpu, wall in zip(run, spread_times(run, "cpu_seconds"), spread_times(run, "wall_seconds"), strict=True)

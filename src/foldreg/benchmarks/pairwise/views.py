@@ -53,8 +53,8 @@ def tidy(cloud: Cloud) -> Cloud:
     """A mesh as the protocol loads it, or a cloud with NaN for any pile of invalid returns at its origin."""
     if cloud.faces is not None and len(cloud.faces):
         cloud = _tidy_mesh(cloud, cloud.faces)
-    elif np.count_nonzero(at_origin := ~cloud.points.any(axis=1)) > 1:
-        cloud = replace(cloud, points=np.where(at_origin[:, None], np.nan, cloud.points))
+    elif np.count_nonzero(at_origin := ~np.any(cloud.points, axis=1, keepdims=True)) > 1:
+        cloud = replace(cloud, points=np.where(at_origin, np.nan, cloud.points))
     if not len(valid_points(cloud)):
         raise InputError(f"{cloud.name}: holds no finite point")
     return cloud
