@@ -11,23 +11,39 @@ if TYPE_CHECKING:
     from foldreg.cloud import Cloud
     from foldreg.description import Description, describe
     from foldreg.errors import InputError
+    from foldreg.fusion import Fusion, fuse
     from foldreg.io import read, write
     from foldreg.multiview.alignment import align
     from foldreg.multiview.result import Alignment
     from foldreg.registration import register
     from foldreg.result import Registration
 
-__all__ = ["Alignment", "Cloud", "Description", "InputError", "Registration", "align", "describe", "read", "register", "write"]
+__all__ = [
+    "Alignment",
+    "Cloud",
+    "Description",
+    "Fusion",
+    "InputError",
+    "Registration",
+    "align",
+    "describe",
+    "fuse",
+    "read",
+    "register",
+    "write",
+]
 
 # Loaded on first use, so that `foldreg --help` and reading a file do not wait for Numba and onnxruntime.
 _HOMES = {
     "Alignment": "multiview.result",
     "Cloud": "cloud",
     "Description": "description",
+    "Fusion": "fusion",
     "InputError": "errors",
     "Registration": "result",
     "align": "multiview.alignment",
     "describe": "description",
+    "fuse": "fusion",
     "read": "io",
     "register": "registration",
     "write": "io",

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from foldreg.cli import apply, bench, register, train
+from foldreg.cli import align, apply, bench, bench_align, describe, fuse, pairwise, paper, plot, register, train
 from foldreg.errors import InputError
 
 BAD_INPUT = 2
@@ -34,7 +34,14 @@ class _Commands(TyperGroup):
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(register.register)
 app.command()(apply.apply)
+app.command()(describe.describe)
+app.command()(align.align)
+app.command()(fuse.fuse)
 app.command()(train.train)
+app.add_typer(plot.app, name="plot")
+bench.app.command()(pairwise.pairwise)
+bench.app.command("align")(bench_align.bench_align)
+bench.app.add_typer(paper.app, name="paper")
 app.add_typer(bench.app, name="bench")
 
 
