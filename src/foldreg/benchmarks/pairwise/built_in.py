@@ -13,9 +13,9 @@ from foldreg.benchmarks.pairwise.views import View
 from foldreg.errors import InputError
 from foldreg.methods import METHODS, Prepared, working_resolution
 
-# In mesh resolutions. Chosen on the tuning sets, for the most registrations.
-OPEN3D_VOXEL_SIZE = 4.0
-KISS_MATCHER_VOXEL_SIZE = 3.0
+# In mesh resolutions. Chosen on the tuning sets: see docs/pairwise.md.
+OPEN3D_VOXEL_SIZE = 3.0
+KISS_MATCHER_VOXEL_SIZE = 2.0
 _VOXELS_IN_A_VIEW = 5000  # about what foldreg first looks at
 
 
