@@ -121,5 +121,7 @@ def test_a_bad_report_path_is_refused_before_the_scans_are_read(tmp_path, monkey
 
 def test_the_scans_must_be_those_that_were_aligned(tmp_path):
     clouds, alignment = alignment_of(3)
+    for scan in range(2):
+        foldreg.write(tmp_path / f"{scan}.ply", clouds[scan])
     with pytest.raises(foldreg.InputError, match="2 were given"):
-        write_alignment_report(tmp_path / "r.html", clouds[:2], alignment)
+        write_alignment_report(tmp_path / "r.html", tmp_path, alignment)

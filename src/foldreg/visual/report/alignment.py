@@ -9,6 +9,7 @@ import numpy as np
 from foldreg.description import search_cloud
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import apply_transform, invert
+from foldreg.io.folders import scan_files
 from foldreg.io.matrix import format_matrix
 from foldreg.visual.report.graph import lay_out_graph
 from foldreg.visual.report.page import Fact, Summary, check_report_path, plain, short_names, write_page
@@ -26,10 +27,11 @@ _MOST_NAMED = 5
 
 
 def write_alignment_report(
-    path: str | os.PathLike[str], clouds: Sequence[Any], alignment: "Alignment", *, overwrite: bool = False
+    path: str | os.PathLike[str], clouds: Any, alignment: "Alignment", *, overwrite: bool = False
 ) -> None:
-    """Write an HTML report on `alignment`, which `align` gave for these paths, Clouds or (N, 3) arrays."""
+    """Write an HTML report on `alignment`, which `align` gave for this folder, or these paths, Clouds or arrays."""
     check_report_path(path, overwrite=overwrite)
+    clouds = scan_files(clouds) if isinstance(clouds, str | os.PathLike) else list(clouds)
     if len(clouds) != len(alignment.names):
         raise InputError(f"clouds: {len(clouds)} were given, but the alignment is of {len(alignment.names)}")
     names = short_names(alignment.names)

@@ -47,7 +47,7 @@ function refreshGaps() {
 function refresh() {
   const { placing, picked } = state;
   state.gaps = sortedGaps(scene, placing.gaps, picked === null ? placing.scans : [picked]);
-  state.limit ??= roundUp(Math.max(state.gaps.quantile(0.9) || 0, scene.gapStep * (state.gaps.steps.length ? 100 : 1e4)));
+  state.limit ??= roundUp(Math.max(state.gaps.quantile(0.95) || 0, scene.gapStep * (state.gaps.steps.length ? 100 : 1e4)));
   byId("limit").value = state.limit;
   byId("placing").selectedIndex = details.placings.indexOf(placing);
   byId("gaps-of").textContent = picked === null ? placing.label.toLowerCase() : details.names[picked];

@@ -82,7 +82,7 @@ def write_page(
     script = "".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
     style = (assets / "style.css").read_text("utf-8")
     described = _as_json(details)
-    room = MOST_BYTES - len(described) - 60 * len(samples) - 100_000
+    room = MOST_BYTES - len(described.encode()) - 60 * len(samples) - 100_000
     if room <= 0:
         raise InputError(f"{path}: {len(samples):,} scans are too many for one report")
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
@@ -104,7 +104,7 @@ def write_page(
 
 def _as_json(value: Any) -> str:
     # With no "<" in it, nothing can end the script element that holds it.
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False).replace("<", "\\u003c")
 
 
 def _hash(text: str) -> str:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from foldreg.geometry.cleaning import CleanCloud
-from foldreg.geometry.neighbours import Tree, build_tree, nearest
+from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
 from foldreg.geometry.thinning import label_voxels
 from foldreg.geometry.transforms import apply_transform, rigid
@@ -38,8 +39,9 @@ class Sample:
         return float(np.sqrt(self.area / len(self.points)))
 
     @cached_property
-    def tree(self) -> Tree:
-        return build_tree(self.points)
+    def tree(self) -> KDTree:
+        """SciPy's, since it gives up at a set distance, and many of the points asked about are far away."""
+        return KDTree(self.points, balanced_tree=False)
 
 
 def take_sample(cloud: CleanCloud, most_kept: int, most_shown: int) -> Sample:
@@ -47,6 +49,7 @@ def take_sample(cloud: CleanCloud, most_kept: int, most_shown: int) -> Sample:
     points, area = cloud.points / size, cloud.coverage.area / size**2
     dense = points[_evenly(points, area, max(most_kept, min(4 * most_kept, _MOST_FOR_PLANES)))]
     kept = dense[_evenly(dense, area, most_kept)]
+    kept = kept[build_tree(kept).order]  # Neighbours in memory make the searches much quicker.
     shown = np.random.default_rng(0).permutation(_evenly(kept, area, most_shown))
     kept = kept.astype(np.float32)
     return Sample(kept, _normals(kept, dense, area), shown, cloud.centre, size, cloud.coverage.area)
@@ -89,18 +92,20 @@ def gap_reach(voxel_size: float, samples: list[Sample]) -> float:
 def measure_gaps(sample: Sample, other: Sample, other_from_own: np.ndarray, reach: float) -> np.ndarray:
     """How far each shown point is from the other surface, along their normals; NaN where that has no counterpart."""
     centred = rigid(np.eye(3), -other.centre) @ other_from_own @ sample.own_from_sample
-    points = apply_transform(centred, sample.points[sample.shown]) / other.size
+    rows, places = np.unique(sample.shown, return_inverse=True)
+    points = apply_transform(centred, sample.points[rows]) / other.size
     sideways, gaps = max(reach / 4, 1.2 * other.spacing), np.full(len(points), np.nan)
-    close = np.flatnonzero(np.abs(points).max(axis=1) <= 1 + (reach + sideways) / other.size)
-    found = nearest(other.tree, points[close].astype(np.float32), 1)[:, 0]
+    distances, found = other.tree.query(points, distance_upper_bound=np.hypot(reach, sideways) / other.size)
+    close = np.isfinite(distances)
+    found = found[close]
     offsets, normals = (points[close] - other.points[found]) * other.size, other.normals[found]
     covered = _dots(offsets, offsets) - np.minimum(_dots(offsets, normals) ** 2, reach**2) <= sideways**2
     # The mean of the two normals, unlike either, does not take the surface's curve between the points for a gap.
-    own = apply_transform(rigid(other_from_own[:3, :3], np.zeros(3)), sample.normals[sample.shown[close]])
+    own = apply_transform(rigid(other_from_own[:3, :3], np.zeros(3)), sample.normals[rows[close]])
     means = normals + own * np.where(_dots(own, normals) < 0, -1, 1)[:, None]
     heights = np.abs(_dots(offsets, means)) / np.sqrt(_dots(means, means))
     gaps[close] = np.where(covered & (heights <= reach), heights, np.nan)
-    return gaps
+    return gaps[places]
 
 
 def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
