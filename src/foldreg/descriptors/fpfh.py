@@ -6,7 +6,7 @@ import numpy as np
 
 from foldreg.descriptors.histograms import SAME_PLACE, fill_by_patch, scaled_to_one
 from foldreg.descriptors.protocol import PatchCloud
-from foldreg.geometry.compiled import kernel
+from foldreg.geometry.compiled import inlined, kernel
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.threads import Mapper
 
@@ -47,6 +47,12 @@ def _fill_simple(block: PatchCloud, starts: np.ndarray, members: np.ndarray, row
     _count_angles(*block, starts, members, np.empty((6, most), np.float32), np.empty((3, most), np.int32), rows)
 
 
+@inlined
+def _bin_of(cosine: np.float32) -> np.int32:
+    place = np.int32((cosine + np.float32(1)) * np.float32(_BINS / 2))
+    return np.int32(0 if place < 0 else _BINS - 1 if place >= _BINS else place)
+
+
 @kernel
 def _count_angles(
     points: np.ndarray,
@@ -60,7 +66,7 @@ def _count_angles(
     counts: np.ndarray,
 ) -> None:
     """Gathering, binning and counting are separate loops, so that the middle one runs on vector instructions."""
-    one, tiny, half_bins = np.float32(1), np.float32(1e-12), np.float32(_BINS / 2)
+    one, tiny = np.float32(1), np.float32(1e-12)
     for k in range(len(keypoints)):
         size = 0
         for member in range(starts[k], starts[k + 1]):
@@ -87,8 +93,8 @@ def _count_angles(
             for edge in _TURN_EDGES:
                 steps = np.int32(steps + (turn_cosine < edge))
             bins[0, i] = _BINS // 2 + (steps if across > 0 else -steps)
-            bins[1, i] = _BINS + max(0, min(np.int32((twist * per_sine + one) * half_bins), _BINS - 1))
-            bins[2, i] = 2 * _BINS + max(0, min(np.int32((first + one) * half_bins), _BINS - 1))
+            bins[1, i] = _BINS + _bin_of(twist * per_sine)
+            bins[2, i] = 2 * _BINS + _bin_of(first)
         for i in range(size):
             for angle in range(3):
                 counts[k, np.uint32(bins[angle, i])] += one
