@@ -15,7 +15,7 @@ from foldreg.descriptors.ppf_foldnet import CODEWORD_SIZE
 _POINT_WIDTHS = (4, 64, 128, 256)
 _FOLD_WIDTHS = (256, 128, 64, 32, 4)
 _SPAN = 3.5  # of each standardised feature
-_WHITENING_FLOOR = 1e-4  # of the largest variance
+_WHITENING_FLOOR = 3e-3  # of the largest variance
 
 
 class Encoder(nn.Module):
