@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from foldreg.benchmarks.logs import read_text, read_words
 from foldreg.errors import InputError
@@ -52,6 +51,8 @@ def read_poses(path: Place) -> dict[str, np.ndarray]:
 
 def read_conf(path: Place) -> dict[str, np.ndarray]:
     """The poses in a Stanford `.conf` file, whose lines `bmesh name t q` mean p -> R(q)' p + t."""
+    from scipy.spatial.transform import Rotation  # slow to load, and a method's process needs only `is_rigid`
+
     poses = {}
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         words = line.partition("#")[0].split()

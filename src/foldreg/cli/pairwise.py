@@ -38,7 +38,7 @@ def pairwise(
 ) -> None:
     """Compare coarse methods on every pair of views, by Petrelli and Di Stefano's protocol."""
     from foldreg.benchmarks.pairwise import page, tables
-    from foldreg.benchmarks.pairwise.plugins import DEFAULT_METHODS, find_plugin
+    from foldreg.benchmarks.pairwise.lookup import DEFAULT_METHODS, find_plugin
     from foldreg.benchmarks.pairwise.runner import Settings, run_set
     from foldreg.benchmarks.pairwise.sets import load_set
     from foldreg.benchmarks.pairwise.sources import open_sources

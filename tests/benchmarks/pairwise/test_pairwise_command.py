@@ -16,8 +16,9 @@ from foldreg import Cloud
 from foldreg.benchmarks.methods import PEERS
 from foldreg.benchmarks.pairwise import runner
 from foldreg.benchmarks.pairwise.hosts import VIEWS_KEPT, Hosts, Job
+from foldreg.benchmarks.pairwise.lookup import BUILT_IN, find_plugin
 from foldreg.benchmarks.pairwise.page import write_page
-from foldreg.benchmarks.pairwise.plugins import BUILT_IN, Plugin, find_plugin
+from foldreg.benchmarks.pairwise.plugins import Plugin
 from foldreg.benchmarks.pairwise.referee import Referee
 from foldreg.benchmarks.pairwise.views import View
 from foldreg.cli import app
@@ -27,15 +28,16 @@ from foldreg.geometry.transforms import invert, random_motion, rigid
 METHODS = '''
 import ctypes, os, sys, time
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 def by_order(source, target):
     """Right where the source begins 6 columns after the target: for the first pair and the fourth."""
     print("chatter")
     ours, theirs = source.reshape(30, 30, 3)[:, :24].reshape(-1, 3), target.reshape(30, 30, 3)[:, 6:].reshape(-1, 3)
-    turn, misfit = Rotation.align_vectors(theirs - theirs.mean(axis=0), ours - ours.mean(axis=0))
+    our_centre, their_centre = ours.mean(axis=0), theirs.mean(axis=0)
+    left, _, right = np.linalg.svd((theirs - their_centre).T @ (ours - our_centre))
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = turn.as_matrix(), theirs.mean(axis=0) - turn.apply(ours.mean(axis=0))
+    pose[:3, :3], pose[:3, 3] = left @ right, their_centre - left @ right @ our_centre
+    misfit = np.abs(ours @ pose[:3, :3].T + pose[:3, 3] - theirs).max()
     source[:] = target[:] = 0
     return pose if misfit < 0.01 else None
 

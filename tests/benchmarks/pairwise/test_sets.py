@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import foldreg
 from foldreg.benchmarks.pairwise.sources import open_sources
-from foldreg.benchmarks.pairwise.views import find_viewpoint, tidy
+from foldreg.benchmarks.pairwise.tidying import find_viewpoint, tidy
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import invert
 

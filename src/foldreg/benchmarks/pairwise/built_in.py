@@ -16,7 +16,7 @@ from foldreg.methods import METHODS, Prepared, working_resolution
 # In mesh resolutions. Chosen on the tuning sets: see docs/pairwise.md.
 OPEN3D_VOXEL_SIZE = 3.0
 KISS_MATCHER_VOXEL_SIZE = 2.0
-_VOXELS_IN_A_VIEW = 5000  # about what foldreg first looks at
+_VOXELS_IN_A_VIEW = 2500  # gives about the size that foldreg first looks at
 
 
 class Foldreg:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
+from foldreg.benchmarks.pairwise.lookup import TRUTH
 from foldreg.benchmarks.pairwise.summary import OVERLAP_BANDS, in_order
 from foldreg.benchmarks.pairwise.tables import describe_set
 from foldreg.benchmarks.summary import Figures
@@ -13,7 +14,7 @@ _STYLE = """
 body { font: 15px system-ui, sans-serif; margin: 2em; color: #111; background: #fff; print-color-adjust: exact }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .4em .7em; border: 1px solid #fff; text-align: right }
-th:first-child { text-align: left; width: 19em }
+th:first-child { text-align: left; min-width: 21em }
 thead th { border-bottom: 2px solid #111; min-width: 5.5em; max-width: 12em; overflow-wrap: anywhere }
 h2 { font-size: 1.1em; margin: 1.8em 0 .3em }
 small { display: block; font-weight: normal; color: #555 }
@@ -34,8 +35,13 @@ def write_page(path: Path, sets: Figures, random_motion: bool) -> None:
     tables = []
     for field, (title, form, sign) in _FIGURES.items():
         values = {name: [own["methods"].get(method, {}).get(field) for method in methods] for name, own in sets.items()}
+        if sign < 0 and TRUTH in methods:  # it has no error and takes no time
+            for row in values.values():
+                row[methods.index(TRUTH)] = None
         if field != "crashes" or any(any(row) for row in values.values()):
-            rows = [_row(name, describe_set(sets[name]), row, form, sign) for name, row in values.items()]
+            rows = [
+                _row(name, "" if tables else describe_set(sets[name]), row, form, sign) for name, row in values.items()
+            ]
             tables.append(_table(title, "Set", methods, rows))
     tables.insert(1, _overlap_table(sets, methods))
     views = "each moved at random" if random_motion else "as stored"

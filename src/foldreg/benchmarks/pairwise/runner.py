@@ -12,7 +12,8 @@ import numpy as np
 
 from foldreg.benchmarks.pairs import Scan, motion_for
 from foldreg.benchmarks.pairwise.hosts import VIEWS_KEPT, Hosts, Job, Outcome
-from foldreg.benchmarks.pairwise.plugins import BUILT_IN, TRUTH, Plugin
+from foldreg.benchmarks.pairwise.lookup import BUILT_IN, TRUTH
+from foldreg.benchmarks.pairwise.plugins import Plugin
 from foldreg.benchmarks.pairwise.referee import Referee, Score, usual_gicp_share
 from foldreg.benchmarks.pairwise.sets import PairwiseSet
 from foldreg.benchmarks.pairwise.views import View

@@ -7,7 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from foldreg.benchmarks.pairwise.sources import RESOLUTION_FILE, Source, read_view, unpacking
-from foldreg.benchmarks.pairwise.views import View, find_viewpoint, tidy, valid_points
+from foldreg.benchmarks.pairwise.tidying import find_viewpoint, tidy
+from foldreg.benchmarks.pairwise.views import View, valid_points
 from foldreg.benchmarks.truths import find_file, listed_overlaps
 from foldreg.errors import InputError
 from foldreg.geometry.resolution import mesh_resolution

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from statistics import fmean
 
-from foldreg.benchmarks.pairwise.plugins import BUILT_IN
+from foldreg.benchmarks.pairwise.lookup import BUILT_IN
 from foldreg.benchmarks.pairwise.runner import PairRow, Settings
 from foldreg.benchmarks.pairwise.sets import PairwiseSet
 from foldreg.benchmarks.rules import OBJECT_RMSE_LIMIT_IN_RESOLUTIONS
