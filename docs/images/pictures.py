@@ -17,10 +17,10 @@ from foldreg.visual.scan_pictures import plot_colours, plot_matches
 from foldreg.visual.signatures import plot_reconstructions
 
 if __name__ == "__main__":
-    rng, folder, look = np.random.default_rng(16), Path(__file__).parent, Look(radius=0.3, up="z")
+    rng, folder, look = np.random.default_rng(10), Path(__file__).parent, Look(radius=0.3, up="z")
     scans = [scan.points for scan in generate_scans("room", rng)]
     motion = random_motion(rng, reach=3)
-    source, target = Cloud(apply_transform(motion, scans[0]), name="source"), Cloud(scans[3], name="target")
+    source, target = Cloud(apply_transform(motion, scans[1]), name="source"), Cloud(scans[3], name="target")
     plot_signatures(folder / "signatures.webp", target, look, overwrite=True)
     plot_map(folder / "map.webp", scans, look, overwrite=True)
     plot_colours(folder / "colours.webp", [target, source], look, overwrite=True)

@@ -46,7 +46,7 @@ def draw_dots(axes: Any, dots: Dots, colours: np.ndarray, pixels: int = 1000) ->
     gaps = KDTree(dots.points).query(dots.points[:: 1 + len(dots.points) // 2000], k=[4])[0]
     low, size = dots.points[:, :2].min(axis=0), np.ptp(dots.points[:, :2], axis=0)
     pixel = size.max() / pixels
-    radius = np.clip(0.66 * np.median(gaps) / pixel, 1.0, 8.0)
+    radius = np.clip(0.72 * np.median(gaps) / pixel, 1.0, 8.0)
     margin = int(radius)
     disc = np.argwhere(np.hypot(*np.ogrid[-margin : margin + 1, -margin : margin + 1]) <= radius)
     places = np.rint((dots.points[:, :2] - low) / pixel).astype(int)[:, ::-1]
