@@ -84,6 +84,12 @@ def test_matches_are_judged_by_the_pose_in_any_unit_and_place(example, tmp_path)
     assert percent_true("--matrix", tmp_path / "wrong.txt") < 2
 
 
+def test_scans_in_different_units_are_refused(example, tmp_path):
+    np.save(tmp_path / "millimetres.npy", 1000 * example.source)
+    result = plot("map", example.folder / "target.ply", tmp_path / "millimetres.npy", "-o", tmp_path / "map.png")
+    assert "one unit" in result.stderr
+
+
 def test_reconstructions_come_from_a_run_of_the_papers_features(tmp_path):
     rng = np.random.default_rng(0)
     run = {"format_version": 1, "pair_feature": "paper", "steps": [0, 4]}

@@ -12,6 +12,7 @@ from foldreg.arguments import check_positive
 from foldreg.descriptors.choice import FOLDNET, choose_descriptor
 from foldreg.descriptors.patch_pairs import Patches, gather_patches
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS, check_radius, patch_cloud
+from foldreg.errors import InputError
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.neighbours import build_tree
 from foldreg.loading import load_clean
@@ -82,6 +83,13 @@ def prepare_scans(clouds: Sequence[Any], look: Look) -> list[PicturedScan]:
         scan = load_clean(cloud, f"scan {number}")
         suited = usual_voxel_size(scan) * RADIUS_IN_VOXELS
         radius = scans[0].radius if scans else look.radius or suited
-        check_radius(scan, radius, suited)
+        try:
+            check_radius(scan, radius, suited)
+        except InputError as error:
+            if scans:
+                raise InputError(
+                    f"{scan.name}: is not on the scale of {scans[0].title}; are they in one unit?"
+                ) from error
+            raise
         scans.append(PicturedScan(scan, radius, look))
     return scans
