@@ -13,11 +13,12 @@ from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.icp import set_jacobian
 from foldreg.pose.indexed import IndexedCloud
 
-_TOUCHING, _ALIKE, _UNLIKE, _IN_THE_WAY = range(4)
+_TOUCHING, _ALIKE, _UNLIKE, _IN_FRONT, _IN_THE_WAY = range(5)
 _USUAL_SIMILARITY = 0.6  # of two descriptors: most true matches have more, and most false ones less
 _USUAL_OVERLAP = 0.4
-_IN_THE_WAY_WEIGHT = 0.35
-_MOST_DOUBT = 0.3  # past this share of points that its sensor could not have seen, a scan is not one view
+_USUAL_CLARITY = 0.75
+_IN_THE_WAY_WEIGHT = 0.3
+_MOST_DOUBT = 0.3  # past this share of points that its sensor could not have seen, a scan's sides are unknown
 _PRIOR = 4.0  # keeps a few cells from saying much
 
 
@@ -30,10 +31,10 @@ class Contact:
     pose: np.ndarray
     information: np.ndarray  # (6, 6) for a small turn and shift after `pose`
     cells: float  # of both scans, that touch the other
-    intruding: float  # cells of both that lie where the other's sensor saw nothing
+    intruding: float  # cells of both that hover before the other's surface, or lie where its sensor saw nothing
     overlap: float
     support: float  # from touching cells whose descriptors agree
-    conflict: float  # from those that disagree, and from intruding cells
+    conflict: float  # from those that disagree, and from surface where the other sensor saw nothing
     confidence: float | None = None  # where a search found it
     ambiguity: str = ""  # why the two scans alone cannot fix the pose
 
@@ -60,23 +61,24 @@ def measure_contact(
     both = forward + backward
     sizes = [len(scan.described.features) for scan in (source, target)]
     overlap = float(max(forward[_TOUCHING] / sizes[0], backward[_TOUCHING] / sizes[1]))
+    # Descriptors may well differ where scans share only a fringe, or where the network has misread a scan's sides.
+    trust = overlap / _USUAL_OVERLAP * ((1 - source.sight.doubt) * (1 - target.sight.doubt) / _USUAL_CLARITY) ** 2
     return Contact(
         *pair,
         pose,
         information=root * (strengths.clip(0) / 2) @ root.T,
         cells=float(both[_TOUCHING]),
-        intruding=float(both[_IN_THE_WAY]),
+        intruding=float(both[_IN_FRONT] + both[_IN_THE_WAY]) / 2,
         overlap=overlap,
         support=float(both[_ALIKE]),
-        # Scans that share only a fringe saw different surroundings there, so their descriptors may well differ.
-        conflict=float(both[_UNLIKE] * overlap / _USUAL_OVERLAP + _IN_THE_WAY_WEIGHT * both[_IN_THE_WAY]),
+        conflict=float(both[_UNLIKE] * trust + _IN_THE_WAY_WEIGHT * both[_IN_THE_WAY]),
         **rest,
     )
 
 
 def _tally(pose: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> tuple[np.ndarray, np.ndarray]:
     own, other = moving.described, fixed.described
-    tally, stiffness = np.zeros(4), np.zeros((6, 6))
+    tally, stiffness = np.zeros(5), np.zeros((6, 6))
     _count(
         np.ascontiguousarray(pose),
         *(own.cells.points, own.cells.normals, own.features, own.distinctness),
@@ -84,7 +86,7 @@ def _tally(pose: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> tuple
         *(*fixed.proximity, fixed.sight.sensor, fixed.sight.ranges),
         *(tally, stiffness, np.empty((2, 6))),
     )
-    tally[_IN_THE_WAY] *= fixed.sight.doubt < _MOST_DOUBT
+    tally[[_IN_FRONT, _IN_THE_WAY]] *= fixed.sight.doubt < _MOST_DOUBT
     return tally, stiffness
 
 
@@ -113,8 +115,10 @@ def _count(
         near = look_up(slots, cells, x, y, z)
         dx, dy, dz = other_points[near, 0] - x, other_points[near, 1] - y, other_points[near, 2] - z
         nx, ny, nz = other_normals[near, 0], other_normals[near, 1], other_normals[near, 2]
-        height = abs(dx * nx + dy * ny + dz * nz)
-        if near < 0 or height > 1.2 or dx * dx + dy * dy + dz * dz - height * height > 1.5:
+        height = -(dx * nx + dy * ny + dz * nz)  # on the side that was seen
+        is_over = near >= 0 and dx * dx + dy * dy + dz * dz - height * height < 1.5
+        if not is_over or abs(height) > 1.2:
+            tally[_IN_FRONT] += is_over and height > 0
             tally[_IN_THE_WAY] += 1.5 < clearance(ranges, x - sensor[0], y - sensor[1], z - sensor[2]) < UNSEEN
             continue
         similarity = np.float32(-_USUAL_SIMILARITY)
@@ -126,7 +130,7 @@ def _count(
         cosine = nx * mx + ny * my + nz * mz
         if cosine > -0.8 or similarity > 0:  # the two sides of a wall need not look alike
             tally[_ALIKE if similarity > 0 else _UNLIKE] += weight * abs(similarity)
-        if height < 0.7 and abs(cosine) > 0.8:
+        if abs(height) < 0.7 and abs(cosine) > 0.8:
             # One scan's normal times the other's, so that their noise cancels and a rough plane stays free to slide.
             set_jacobian(rows[0], x, y, z, mx, my, mz)
             set_jacobian(rows[1], x, y, z, nx, ny, nz)

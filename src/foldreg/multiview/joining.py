@@ -15,10 +15,10 @@ from foldreg.multiview.pairs import Pair, settled_contact
 _SUREST_POSE = 0.9999
 # Scores are log-odds.
 _MOST_FROM_WITNESSES = 6.0
-_EVEN_LIKENESS = 1.1  # speaks neither for a placement nor against it
+_EVEN_LIKENESS = 1.2  # speaks neither for a placement nor against it
 _LIKENESS_WEIGHT = 2.5
-_CONTACTS_WEIGHT = 2.2  # for each factor of e in their number, where no surface intrudes
-_EVEN_INTRUSION = 0.22  # intruding cells for each touching one, past which more contacts speak against
+_CONTACTS_WEIGHT = 3.0  # for each factor of e in their number, where no surface intrudes
+_EVEN_INTRUSION = 0.18  # intruding cells for each touching one, past which more contacts speak against
 _MARGIN = 2.0  # over a rival placement
 
 _LEAST_LIKENESS = -1.2  # of a pose that may propose a placement
@@ -26,7 +26,7 @@ _HOPELESS = -2.5  # likeness at which no more witnesses are asked
 _LEAST_LEAD = -2.0  # the score from which a placement is worth a closer look
 _LEADS = 2
 _LEAST_OVERLAP = 0.08
-_PLACEMENTS = 4  # tried between two groups
+_PLACEMENTS = 8  # tried between two groups
 _MOST_WITNESSES = 120
 _TILT = 0.08  # radians by which two right poses may differ, given the drift in their groups
 _RIVAL_DISTANCE = 8.0  # voxels

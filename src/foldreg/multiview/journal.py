@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from foldreg.errors import InputError
 from foldreg.fingerprint import code_fingerprint
 from foldreg.io.atomic import atomic_write
 from foldreg.io.damage import named
 from foldreg.multiview.contact import Contact
 from foldreg.multiview.scans import Scans
 
-_FORMAT = {"format": "foldreg.align-journal", "version": 1}
+_FORMAT, _VERSION = "foldreg.align-journal", 1
 
 
 class Journal:
@@ -32,11 +33,14 @@ class Journal:
         digest = hashlib.sha256()
         for cloud in scans.clouds:
             digest.update(hashlib.sha256(np.ascontiguousarray(cloud.points).data).digest())
-        heading = json.dumps({**_FORMAT, "scans": digest.hexdigest(), "seed": scans.seed, "code": code_fingerprint()})
+        run = {"scans": digest.hexdigest(), "seed": scans.seed, "code": code_fingerprint()}
+        heading = json.dumps({"format": _FORMAT, "version": _VERSION, **run})
         with named(path):
             lines = path.read_text("ascii", "replace").splitlines() if path.exists() else []
+            if lines and _FORMAT not in lines[0]:
+                raise InputError("is not a journal of align; choose another name")
         kept = [line for line in lines[1:] if self._recall(line)] if lines[:1] == [heading] else []
-        with atomic_write(path, overwrite=not lines or _FORMAT["format"] in lines[0]) as temporary:
+        with atomic_write(path, overwrite=True) as temporary:
             temporary.write_text("".join(f"{line}\n" for line in [heading, *kept]))
 
     def add(self, pair: tuple[int, int], thorough: bool, contacts: list[Contact]) -> None:

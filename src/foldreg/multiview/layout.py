@@ -55,7 +55,7 @@ class Layout:
         return float(distance) / self.voxel_size(contact.pair)
 
     def neighbours(self, moving: Sequence[int], motion: np.ndarray, fixed: Sequence[int], count: int) -> list[Pair]:
-        """For each moving scan, under `motion`, a pair with each of the `count` nearest fixed ones that it may touch."""
+        """Pairs of each moving scan, under `motion`, with the `count` nearest fixed ones that it may touch."""
         scans, others, pairs = self.scans, np.array(fixed), []
         middles = np.einsum("nij,nj->ni", self.poses[others], scans.middles[others])
         for scan in moving:

@@ -19,17 +19,20 @@ class Round(NamedTuple):
     least_score: float  # the log-odds at which groups are joined afterwards
 
 
+_TRUSTED = 3.6
+_TRUSTED_FOR_TWO = 2.2  # as for `register`: fewer scans give fewer chances of a false fit
 # A doubtful join waits until the search has had every chance to find a better one.
 ROUNDS = (
     Round(6, thorough=False, least_score=6.5),
     Round(10, thorough=False, least_score=6.5),
     Round(24, thorough=False, least_score=5.0),
-    Round(4, thorough=True, least_score=5.0),
+    Round(8, thorough=True, least_score=5.0),
     Round(12, thorough=False, least_score=5.0),
-    Round(4, thorough=True, least_score=3.5),
-    Round(0, thorough=True, least_score=2.2),
-    Round(0, thorough=True, least_score=2.2),
+    Round(8, thorough=True, least_score=4.5),
+    Round(0, thorough=True, least_score=_TRUSTED),
+    Round(0, thorough=True, least_score=_TRUSTED),
 )
+_BEYOND_DOUBT = 8.5
 _GROUP_POWER = 0.65
 _PAIRS_FOR_A_LEAD = 3
 _USUAL_AREAS = (1 / 8, 30)  # of the median scan's; one outside these would have too few or too many descriptors
@@ -43,10 +46,11 @@ def lay_out(scans: Scans, journal: Journal) -> tuple[Layout, dict[Pair, list[Con
     unsearched = scans.comparable(everyone[:, None], everyone) & (everyone[:, None] != everyone)
     open_pairs = {False: unsearched, True: unsearched.copy()}
     found: dict[Pair, list[Contact]] = {}
+    leniency = (_TRUSTED - _TRUSTED_FOR_TWO) / (len(scans) - 1)
     for count, thorough, least_score in ROUNDS:
         if len(layout.groups()) == 1:
             break
-        pairs = _choose_pairs(layout, promise, open_pairs[thorough], count)
+        pairs = _choose_pairs(layout, promise, open_pairs[thorough], count, _budget(len(scans), thorough))
         for lead in joiner.leads() if thorough else ():
             pairs.update([pair for pair in lead if open_pairs[thorough][pair]][:_PAIRS_FOR_A_LEAD])
         latest = search_pairs(scans, sorted(pairs), thorough, journal)
@@ -56,7 +60,8 @@ def lay_out(scans: Scans, journal: Journal) -> tuple[Layout, dict[Pair, list[Con
                 promise[pair, pair[::-1]] *= 1 + 3 * (contacts[0].confidence or 0)
         found |= latest
         joiner.add(latest)
-        joiner.join(least_score)
+        joiner.join(_BEYOND_DOUBT)  # firm groups first, since they can expose a false pose
+        joiner.join(least_score - leniency)
         _close_loops(layout, found)
     return layout, found
 
@@ -71,14 +76,21 @@ def _resemblance(scans: Scans) -> np.ndarray:
     return resemblance([scans.described(*key).described for key in wanted])
 
 
-def _choose_pairs(layout: Layout, promise: np.ndarray, is_open: np.ndarray, count: int) -> set[Pair]:
+def _budget(scans: int, thorough: bool) -> int:
+    """The most pairs for one round. It binds where there are many groups, most of which will never join."""
+    return 60 + scans // 4 if thorough else 500 + 6 * scans
+
+
+def _choose_pairs(layout: Layout, promise: np.ndarray, is_open: np.ndarray, count: int, budget: int) -> set[Pair]:
     """For each group, its most promising open pairs with scans of other groups."""
     pairs = set()
     groups = layout.groups()
-    for group in groups[len(groups[0].scans) > len(layout.scans) / 2 :]:
+    seeking = groups[len(groups[0].scans) > len(layout.scans) / 2 :]  # the others come to a group that holds most
+    shares = np.array([len(group.scans) for group in seeking]) ** _GROUP_POWER
+    for group, wanted in zip(seeking, np.ceil(shares * min(count, budget / shares.sum())), strict=True):
         scores = np.where(is_open[group.scans], promise[group.scans], -1)
         scores[:, group.scans] = -1
-        best = np.argsort(-scores, axis=None, kind="stable")[: round(count * len(group.scans) ** _GROUP_POWER)]
+        best = np.argsort(-scores, axis=None, kind="stable")[: int(wanted)]
         for row, column in zip(*np.unravel_index(best[scores.flat[best] >= 0], scores.shape), strict=True):
             pairs.add(layout.scans.ordered(group.scans[row], column))
     return pairs
