@@ -13,10 +13,11 @@ from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.icp import set_jacobian
 from foldreg.pose.indexed import IndexedCloud
 
-_TOUCHING, _ALIKE, _UNLIKE, _IN_FRONT, _IN_THE_WAY = range(5)
+_OVER, _TOUCHING, _AGREEING, _ALIKE, _UNLIKE, _IN_FRONT, _IN_THE_WAY = range(7)
 _USUAL_SIMILARITY = 0.6  # of two descriptors: most true matches have more, and most false ones less
 _USUAL_OVERLAP = 0.4
 _USUAL_CLARITY = 0.75
+_SNUG = 0.1  # the share of cells that disagree, under which the surfaces speak for themselves
 _IN_THE_WAY_WEIGHT = 0.3
 _MOST_DOUBT = 0.3  # past this share of points that its sensor could not have seen, a scan's sides are unknown
 _PRIOR = 4.0  # keeps a few cells from saying much
@@ -63,6 +64,8 @@ def measure_contact(
     overlap = float(max(forward[_TOUCHING] / sizes[0], backward[_TOUCHING] / sizes[1]))
     # Descriptors may well differ where scans share only a fringe, or where the network has misread a scan's sides.
     trust = overlap / _USUAL_OVERLAP * ((1 - source.sight.doubt) * (1 - target.sight.doubt) / _USUAL_CLARITY) ** 2
+    # Nor do they outweigh surfaces that agree all over, as on a kind of shape that the network never met.
+    trust *= min((1 - (both[_AGREEING] - both[_IN_THE_WAY]) / (both[_OVER] + 1)) / _SNUG, 1) ** 2
     return Contact(
         *pair,
         pose,
@@ -78,7 +81,7 @@ def measure_contact(
 
 def _tally(pose: np.ndarray, moving: IndexedCloud, fixed: IndexedCloud) -> tuple[np.ndarray, np.ndarray]:
     own, other = moving.described, fixed.described
-    tally, stiffness = np.zeros(5), np.zeros((6, 6))
+    tally, stiffness = np.zeros(7), np.zeros((6, 6))
     _count(
         np.ascontiguousarray(pose),
         *(own.cells.points, own.cells.normals, own.features, own.distinctness),
@@ -117,6 +120,7 @@ def _count(
         nx, ny, nz = other_normals[near, 0], other_normals[near, 1], other_normals[near, 2]
         height = -(dx * nx + dy * ny + dz * nz)  # on the side that was seen
         is_over = near >= 0 and dx * dx + dy * dy + dz * dz - height * height < 1.5
+        tally[_OVER] += is_over
         if not is_over or abs(height) > 1.2:
             tally[_IN_FRONT] += is_over and height > 0
             tally[_IN_THE_WAY] += 1.5 < clearance(ranges, x - sensor[0], y - sensor[1], z - sensor[2]) < UNSEEN
@@ -131,6 +135,7 @@ def _count(
         if cosine > -0.8 or similarity > 0:  # the two sides of a wall need not look alike
             tally[_ALIKE if similarity > 0 else _UNLIKE] += weight * abs(similarity)
         if abs(height) < 0.7 and abs(cosine) > 0.8:
+            tally[_AGREEING] += 1
             # One scan's normal times the other's, so that their noise cancels and a rough plane stays free to slide.
             set_jacobian(rows[0], x, y, z, mx, my, mz)
             set_jacobian(rows[1], x, y, z, nx, ny, nz)
