@@ -47,7 +47,7 @@ def test_an_earlier_result_is_replaced_only_by_force(folder, tmp_path):
     (tmp_path / "merged-group-2.ply").write_text("old")
     refused = run("align", folder, "-o", tmp_path)
     assert (refused.exit_code, "--force" in refused.stderr) == (2, True)
-    forced = run("align", folder, "-o", tmp_path, "--force", "--json")
+    forced = run("align", folder / "scan10.pcd", folder, "-o", tmp_path, "--force", "--json")
     assert (forced.exit_code, json.loads(forced.stdout)["groups"]) == (0, [[0, 1]])
     assert not (tmp_path / "merged-group-2.ply").exists()
 

@@ -47,7 +47,10 @@ def align(
     import foldreg
     from foldreg.io.folders import scan_files
 
-    paths = scan_files(scans)
+    by_place: dict[Path, Path] = {}
+    for path in scan_files(scans):  # a file may be named first, and come again with its folder
+        by_place.setdefault(path.resolve(), path)
+    paths = list(by_place.values())
     earlier = _check_outputs(output, merged, report, paths, force)
     clouds = [
         _table(path, names) if names else path for path, names in zip(paths, columns_for(paths, columns), strict=True)

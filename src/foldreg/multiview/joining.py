@@ -90,7 +90,7 @@ class Joiner:
 
     def _between(self, group: Group) -> dict[Group, list[Contact]]:
         """The poses found between this group's scans and those of each other group."""
-        between = defaultdict(list)
+        between: dict[Group, list[Contact]] = defaultdict(list)
         for scan in group.scans:
             for pair, contacts in self._found[scan].items():
                 if (other := self.layout.group_of[sum(pair) - scan]) is not group:

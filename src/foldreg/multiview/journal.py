@@ -51,7 +51,7 @@ class Journal:
                 file.write(f"{line}\n")
 
     def _recall(self, line: str) -> bool:
-        with suppress(ValueError, TypeError):  # a line that the interruption cut short
+        with suppress(ValueError, TypeError, KeyError):  # a line that the interruption cut short
             (source, target), thorough, contacts = json.loads(line)
             self.found[thorough][source, target] = [_contact(fields) for fields in contacts]
             return True
@@ -59,4 +59,5 @@ class Journal:
 
 
 def _contact(fields: dict[str, Any]) -> Contact:
-    return Contact(**{name: np.array(value) if isinstance(value, list) else value for name, value in fields.items()})
+    fields.update(pose=np.array(fields["pose"]), information=np.array(fields["information"]))
+    return Contact(**fields)

@@ -13,7 +13,8 @@ class Link:
     Attributes:
         source, target: the scans' indices.
         transform: 4x4 that takes the source into the target, both in their own coordinates.
-        confidence: the probability that `transform` is right, judged from these two scans alone.
+        confidence: the probability that `transform` is right, judged from these two scans alone. None where the
+            link was not searched for, but found from the poses.
         overlap: the larger of the two scans' shares of surface that touch the other.
         kept: whether the poses rest on it.
         reason: a sentence on why it was not kept; empty where it was.
@@ -22,7 +23,7 @@ class Link:
     source: int
     target: int
     transform: np.ndarray
-    confidence: float
+    confidence: float | None
     overlap: float
     kept: bool
     reason: str
