@@ -42,7 +42,7 @@ def plot_bars(path: Path, title: str, header: Sequence[str], rows: Rows, *, over
 def plot_recall_by_scene(path: Path, title: str, header: Sequence[str], rows: Rows, *, overwrite: bool = False) -> None:
     """Columns: the descriptor, the variant, the scene, a count, the recall measured and the recall published."""
     descriptors, variants, scenes = (list(dict.fromkeys(row[column] for row in rows)) for column in range(3))
-    inches = (max(6.4, 2.5 + len(scenes) * (0.45 + 0.12 * len(descriptors))), 0.6 + 2.5 * len(variants))
+    inches = (max(6.4, 2.5 + len(scenes) * (0.58 + 0.1 * len(descriptors))), 0.6 + 2.5 * len(variants))
     with drawing(path, inches, overwrite=overwrite) as figure:
         figure.suptitle(title)
         for axes, variant in zip(figure.subplots(len(variants), squeeze=False).flat, variants, strict=True):
