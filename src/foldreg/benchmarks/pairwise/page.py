@@ -32,7 +32,7 @@ _FIGURES = {
 
 def write_page(path: Path, sets: Figures, random_motion: bool) -> None:
     methods = in_order(method for figures in sets.values() for method in figures["methods"])
-    tables = []
+    tables: list[str] = []
     for field, (title, form, sign) in _FIGURES.items():
         values = {name: [own["methods"].get(method, {}).get(field) for method in methods] for name, own in sets.items()}
         if sign < 0 and TRUTH in methods:  # it has no error and takes no time
