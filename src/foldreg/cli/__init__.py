@@ -9,15 +9,30 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from foldreg.cli import align, apply, bench, bench_align, describe, fuse, pairwise, paper, plot, register, train
 from foldreg.errors import InputError
 
 BAD_INPUT = 2
+COMMANDS = ("register", "align", "apply", "fuse", "describe", "train", "plot", "bench")
 _SCIPY_BLAS = "scipy.linalg.cython_blas"
 
 
 class _Commands(TyperGroup):
-    """Turns bad input to any command into one line on stderr."""
+    """Builds only the command that is asked for, and turns bad input to any into one line on stderr."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """Each has a module of its name, with a function of that name or an `app` of further commands."""
+        holder = typer.Typer()
+        for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:  # all of them, to suggest one for a misspelling
+            module = import_module(f"foldreg.cli.{name}")
+            if hasattr(module, "app"):
+                holder.add_typer(module.app, name=name)
+            else:
+                holder.command()(getattr(module, name))
+        self.commands.update(typer.main.get_group(holder).commands)
+        return self.commands.get(cmd_name)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -32,17 +47,6 @@ class _Commands(TyperGroup):
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(register.register)
-app.command()(apply.apply)
-app.command()(describe.describe)
-app.command()(align.align)
-app.command()(fuse.fuse)
-app.command()(train.train)
-app.add_typer(plot.app, name="plot")
-bench.app.command()(pairwise.pairwise)
-bench.app.command("align")(bench_align.bench_align)
-bench.app.add_typer(paper.app, name="paper")
-app.add_typer(bench.app, name="bench")
 
 
 def _show_version(wanted: bool) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from foldreg.cli.bench import Data, Scenes
+from foldreg.cli.bench.options import Data, Scenes
 from foldreg.cli.files import Force, note
 from foldreg.cli.progress import resumable, tracker
 

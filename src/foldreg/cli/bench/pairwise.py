@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldreg.cli.bench import DEFAULT_OUT, Json, Out, positive
+from foldreg.cli.bench.options import DEFAULT_OUT, Json, Out, positive
 from foldreg.cli.files import Force, note, working
 from foldreg.cli.progress import Scheduler, resumable, tracker
 

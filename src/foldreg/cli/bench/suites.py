@@ -1,7 +1,6 @@
-"""`foldreg bench`: measure foldreg and its peers on real scans."""
+"""`foldreg bench 3dmatch`, `scans`, `unlike` and `score-logs`: recall on pairs that overlap."""
 
 import json
-import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from foldreg.cli.bench.options import DEFAULT_OUT, Data, Json, Out, Scenes, positive
 from foldreg.cli.progress import Scheduler, resumable, tracker
 
 if TYPE_CHECKING:
@@ -23,29 +23,16 @@ if TYPE_CHECKING:
     from foldreg.benchmarks.threedmatch import Scene
     from foldreg.executors import Executor
 
-app = typer.Typer(no_args_is_help=True, help="Measure foldreg and its peers on real scans.")
-
-DEFAULT_OUT = Path("runs/bench")
-
 
 class Part(StrEnum):
     REGISTRATION = "registration"
     FEATURES = "features"
 
 
-def positive(length: float | None) -> float | None:
-    if length is not None and not 0 < length < math.inf:
-        raise typer.BadParameter("must be a positive number")
-    return length
-
-
-Data = Annotated[Path, typer.Argument(help="The folder that holds the data.")]
-Out = Annotated[Path, typer.Option(help="The folder for results. A run resumes from what it holds.")]
 Methods = Annotated[
     list[str] | None,
     typer.Option("--method", help="foldreg (default), open3d or kiss-matcher; +gicp refines a peer. Repeatable."),
 ]
-Scenes = Annotated[list[str] | None, typer.Option("--scene", help="Only scenes whose name holds this. Repeatable.")]
 Every = Annotated[int, typer.Option(min=1, metavar="N", help="Take every Nth pair.")]
 Plain = Annotated[bool, typer.Option("--plain", help="Leave the clouds as stored, with no random motion.")]
 Refine = Annotated[bool, typer.Option(help="Whether foldreg refines its pose.")]
@@ -53,10 +40,8 @@ PeerVoxelSize = Annotated[
     float | None, typer.Option(callback=positive, help="The peers' voxel size, in place of each suite's own.")
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Discard this run's earlier results and start again.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
 
 
-@app.command("3dmatch")
 def threedmatch(
     data: Data,
     out: Out = DEFAULT_OUT,
@@ -95,7 +80,6 @@ def threedmatch(
     _print(run.heading() | summary, tables, as_json)
 
 
-@app.command()
 def scans(
     folders: Annotated[list[Path], typer.Argument(help="Folders of views, each with a groundTruth.txt.")],
     out: Out = DEFAULT_OUT,
@@ -116,7 +100,6 @@ def scans(
     run.report(scan_pairs(folders, kind), refine, peer_voxel_size, as_json)
 
 
-@app.command()
 def unlike(
     data: Data,
     out: Out = DEFAULT_OUT,
@@ -137,7 +120,6 @@ def unlike(
     run.report(unlike_pairs(data, case or ()), refine, peer_voxel_size, as_json, sizes=True)
 
 
-@app.command("score-logs")
 def score_logs(
     data: Data,
     logs: Annotated[Path, typer.Argument(help="A folder with a folder of .log files for each scene.")],

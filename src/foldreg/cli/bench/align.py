@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from foldreg.benchmarks.multiview import Aligner
 
 
-def bench_align(
+def align(
     data: Annotated[Path | None, typer.Argument(help="The folder that holds 3dmatch/ and objects/.")] = None,
     only: Annotated[Literal["rooms", "objects"] | None, typer.Option(help="Run one of the two parts.")] = None,
     scene: Annotated[
