@@ -12,7 +12,7 @@ from foldreg.arguments import check_positive, check_whole
 from foldreg.descriptors import patches
 from foldreg.descriptors.choice import DESCRIPTORS, PYRAMID, Choice, choose_descriptor
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS
-from foldreg.descriptors.ppf_pyramid import WEIGHTS, describe_voxels, features_at
+from foldreg.descriptors.ppf_pyramid import WEIGHTS, describe_places
 from foldreg.errors import InputError
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.voxel_frame import VoxelFrame
@@ -84,27 +84,23 @@ def describe(
     _check_options(choice, voxel_size, radius, patch_points, viewpoint, threads)
     scan = search_cloud(cloud, "cloud")
     clean, usual, given = scan.clean, usual_voxel_size(scan.clean), voxel_size or radius
-    frame = _frame(radius / RADIUS_IN_VOXELS if radius else voxel_size or usual)
+    size = radius / RADIUS_IN_VOXELS if radius else voxel_size or usual
+    frame = VoxelFrame.random(float(size), np.random.default_rng(0))
     if given and choice.name != PYRAMID:
         patches.check_radius(clean, frame.voxel_size * RADIUS_IN_VOXELS, usual * RADIUS_IN_VOXELS)
     if given and (choice.name == PYRAMID or keypoints is None):
         check_voxel_size(clean, frame)
-    points = None if keypoints is None else _keypoints(keypoints, clean, frame.voxel_size)
-
-    if choice.name == PYRAMID:
-        described = (
-            (scan if choice.model is None else SearchCloud(clean, choice.model)).indexed(frame, device).described
-        )
-        if points is None:
-            points, features = frame.points_out(described.cells.points) + clean.centre, described.features.copy()
-        else:
-            features = features_at(described, frame.points_in(points - clean.centre))
+    if keypoints is not None:
+        points = _keypoints(keypoints, clean, frame.voxel_size)
+    elif choice.name != PYRAMID:
+        points = patches.thin_along_own_axes(clean.points, 2 * frame.voxel_size) + clean.centre
     else:
-        if points is None:
-            points = patches.thin_along_own_axes(clean.points, 2 * frame.voxel_size) + clean.centre
-        eye = None if viewpoint is None else _viewpoint(viewpoint) - clean.centre
-        with thread_mapper(threads or usable_cores()) as mapper:
-            features = _features(choice, clean, points - clean.centre, frame.voxel_size, mapper, patch_points, eye)
+        described = (SearchCloud(clean, choice.model) if choice.model else scan).indexed(frame, device).described
+        points = frame.points_out(described.cells.points) + clean.centre
+        return Description(points, described.features.copy(), frame.voxel_size, choice.name, scan)
+    eye = None if viewpoint is None else _viewpoint(viewpoint) - clean.centre
+    with thread_mapper(threads or usable_cores()) as mapper:
+        features = _features(choice, clean, points - clean.centre, frame.voxel_size, mapper, patch_points, eye)
     return Description(points, features, frame.voxel_size, choice.name, scan)
 
 
@@ -139,15 +135,9 @@ def _features(
     viewpoint: np.ndarray | None = None,
 ) -> np.ndarray:
     if choice.name == PYRAMID:
-        frame = _frame(voxel_size)
-        described = describe_voxels(frame.points_in(scan.points), choice.model or WEIGHTS, choice.device)
-        return features_at(described, frame.points_in(places))
+        return describe_places(scan.points, places, voxel_size, choice.model or WEIGHTS, choice.device, mapper)
     cloud = patches.patch_cloud(scan, places, voxel_size * RADIUS_IN_VOXELS, patch_points, viewpoint)
     return choice.patch_descriptor(patch_points)(cloud, mapper)
-
-
-def _frame(voxel_size: float) -> VoxelFrame:
-    return VoxelFrame.random(float(voxel_size), np.random.default_rng(0))
 
 
 def _check_options(

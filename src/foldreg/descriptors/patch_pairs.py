@@ -122,7 +122,7 @@ def _gather(
                 squared += offsets[row, axis] ** 2
             # A crowded patch keeps thin shells of distance: an even sample that needs no axes and no order.
             kept = share >= 1 or (squared * 100) % 1 < share
-            row += kept and squared > _NEAREST**2 and row < last_row
+            row += int(kept and squared > _NEAREST**2 and row < last_row)
         starts[patch + 1], first = row, end
 
 

@@ -8,11 +8,14 @@ import numpy as np
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pair_features import Surface
 from foldreg.geometry.pyramid import build_pyramid
+from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.models import Device, run_model
+from foldreg.threads import Mapper
 
 WEIGHTS = Path(__file__).with_name("ppf_pyramid.onnx")
 DESCRIPTOR_SIZE = 32
 SHARPNESS = 24.0  # turns the cosine between two descriptors into the log-odds that the network was trained on
+_GRID_SIZES = (1.0, 1.0, 0.8, 1.3)  # voxels
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,30 @@ def describe_voxels(points: np.ndarray, weights: Path = WEIGHTS, device: Device 
     )
 
 
-def features_at(described: DescribedCloud, places: np.ndarray) -> np.ndarray:
-    """Descriptors (K, 32) for any (K, 3) places on the surface, blended from the cells around each."""
+def describe_places(
+    points: np.ndarray, places: np.ndarray, voxel_size: float, weights: Path, device: Device, mapper: Mapper
+) -> np.ndarray:
+    """Descriptors (K, 32) for any (K, 3) places on a centred cloud.
+
+    They are the mean over a few grids, each turned another way, which evens out where the voxels happen to fall.
+    """
+
+    def on_grid(frame: VoxelFrame) -> np.ndarray:
+        return _blended(describe_voxels(frame.points_in(points), weights, device), frame.points_in(places))
+
+    rng = np.random.default_rng(0)
+    return _unit(np.sum(list(mapper(on_grid, [VoxelFrame.random(size * voxel_size, rng) for size in _GRID_SIZES])), 0))
+
+
+def _blended(described: DescribedCloud, places: np.ndarray) -> np.ndarray:
     around = nearest(build_tree(described.cells.points), places, 6)
     squared = np.square(described.cells.points[around] - places[:, None]).sum(2)
     blend = np.einsum("kn,knf->kf", np.exp(-0.5 * (squared - squared[:, :1]).clip(0)), described.features[around])
-    return (blend / np.linalg.norm(blend, axis=1, keepdims=True)).astype(np.float32)
+    return _unit(blend.astype(np.float32))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 def _turned(surface: Surface, signs: np.ndarray) -> Surface:
