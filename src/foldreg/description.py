@@ -10,7 +10,7 @@ import numpy as np
 
 from foldreg.arguments import check_positive, check_whole
 from foldreg.descriptors import patches
-from foldreg.descriptors.choice import DESCRIPTORS, PYRAMID, Choice, choose_descriptor
+from foldreg.descriptors.choice import PYRAMID, Choice, choose_descriptor
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS
 from foldreg.descriptors.ppf_pyramid import WEIGHTS, describe_places
 from foldreg.errors import InputError
@@ -18,12 +18,10 @@ from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_cloud
 from foldreg.loading import load_clean
-from foldreg.models import Device, load_model
+from foldreg.models import Device, check_device, load_model
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import check_voxel_size, usual_voxel_size
 from foldreg.threads import Mapper, thread_mapper, usable_cores
-
-__all__ = ["DESCRIPTORS", "Description", "describe", "descriptor_features", "load_network", "search_cloud"]
 
 MOST_KEYPOINTS = 1_000_000
 _PATCH_POINTS = range(64, 20_001)
@@ -112,9 +110,9 @@ def descriptor_features(
     return None if choice.is_default else partial(_features, choice)
 
 
-def load_network(descriptor: str, device: Device) -> None:
-    """Check both names and load the default network now, before two threads would each do it."""
-    choose_descriptor(descriptor, None, device)
+def load_network(device: Device) -> None:
+    """Load the default network now, before two threads would each do it."""
+    check_device(device)
     load_model(WEIGHTS, device)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldreg.arguments import check_positive, check_whole
-from foldreg.description import DESCRIPTORS, Description, descriptor_features, load_network, search_cloud
+from foldreg.description import Description, descriptor_features, load_network, search_cloud
 from foldreg.errors import InputError
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.transforms import invert, rigid
@@ -98,7 +98,7 @@ def _check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any) 
 
 def _choose_proposer(method: Any, descriptor: Any, model: Any, seed: int, device: Device) -> Proposer | None:
     """None for the default search. Networks are loaded now, before two threads would each do it."""
-    load_network(DESCRIPTORS[0], device)
+    load_network(device)
     if method not in (DEFAULT_METHOD, None):
         from foldreg.methods.proposer import method_proposer
 

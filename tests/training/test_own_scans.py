@@ -94,10 +94,11 @@ def test_a_folder_resumes_only_its_own_run(adapted, folder):
         assert f"differs in its {difference}" in done.stderr
 
 
-def test_a_model_with_no_checkpoint_is_not_overwritten(folder, tmp_path):
-    (tmp_path / "ppf_pyramid.onnx").write_text("mine")
+@pytest.mark.parametrize("name", ["ppf_pyramid.onnx", "log.jsonl"])
+def test_a_file_with_no_checkpoint_is_not_overwritten(folder, tmp_path, name):
+    (tmp_path / name).write_text("mine")
     assert "already exists" in train(folder, "--out", tmp_path).stderr
-    assert (tmp_path / "ppf_pyramid.onnx").read_text() == "mine"
+    assert (tmp_path / name).read_text() == "mine"
 
 
 def test_a_sparse_scan_is_named(example, tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldreg.arguments import check_whole
 from foldreg.cloud import Cloud
-from foldreg.description import DESCRIPTORS, load_network
+from foldreg.description import load_network
 from foldreg.errors import InputError
 from foldreg.executors import open_executor
 from foldreg.geometry.cleaning import CleanCloud
@@ -56,7 +56,7 @@ def align(
     sources = _listed(clouds)
     started = time.perf_counter()
     with open_executor(scheduler, threads) as executor:
-        load_network(DESCRIPTORS[0], "cpu")
+        load_network("cpu")
         scans = Scans(_load(sources, threads, progress), int(seed), Work(executor, progress))
         layout, found = lay_out(scans, Journal(None if journal is None else Path(journal), scans))
         for group in layout.groups():

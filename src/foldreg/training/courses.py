@@ -25,6 +25,8 @@ from foldreg.training.patch_samples import PatchBatches, draw_patches
 from foldreg.training.sources import OwnScans, Source
 from foldreg.training.stored_weights import load_weights
 
+RECONSTRUCTIONS = "reconstructions.npz"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -137,7 +139,7 @@ class FoldNetCourse:
         """At steps 0, 4, 16, 64 and so on, and the last, store how the same few patches are rebuilt."""
         if step not in (0, self.recipe.steps, *(4**power for power in range(1, 12))):
             return
-        path = folder / "reconstructions.npz"
+        path = folder / RECONSTRUCTIONS
         if step and path.exists():
             with np.load(path) as stored:
                 earlier = stored["steps"] < step

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 from foldreg.errors import InputError
 from foldreg.io.atomic import atomic_write
 from foldreg.threads import usable_cores
-from foldreg.training.courses import Course
+from foldreg.training.courses import RECONSTRUCTIONS, Course
 
 CHECKPOINT_VERSION = 1
 _UNNAMED_COURSE = {"network": "ppf-pyramid", "scans": "generated"}  # what a checkpoint that names none holds
@@ -36,8 +36,8 @@ class Trainer:
         self._log = folder / "log.jsonl"
         if self._checkpoint.exists():
             self._resume()
-        elif self.model_file.exists():
-            raise InputError(f"{self.model_file}: already exists, with no checkpoint to resume; choose another --out")
+        elif taken := [path for path in (self.model_file, self._log, folder / RECONSTRUCTIONS) if path.exists()]:
+            raise InputError(f"{taken[0]}: already exists, with no checkpoint to resume; choose another --out")
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -55,6 +55,7 @@ class Trainer:
             num_workers=max(usable_cores() - 2, 1) if on_gpu else 0,
             pin_memory=on_gpu,
         )
+        self._save()  # marks the folder's other files as this run's
         self._forget_unsaved_reports()
         self.course.keep_record(self.folder, self.step)
         recent, saved = [], time.monotonic()
