@@ -29,8 +29,7 @@ def patch_cloud(
     The (K, 3) `keypoints` and the (3,) `viewpoint` are given from the scan's centre, in its units.
     """
     points, keypoints = scan.points / radius, keypoints / radius
-    support = build_tree(thin_along_own_axes(points, _NORMAL_SPACING))
-    support = support._replace(order=np.arange(len(support.order), dtype=np.int32))
+    support = build_tree(thin_along_own_axes(points, _NORMAL_SPACING)).renumbered()
     points = thin_along_own_axes(points, np.sqrt(_PATCH_AREA / patch_points))
     eye = guess_viewpoint(*_on_surface(support.points, support)) if viewpoint is None else viewpoint / radius
     # Every pair of a patch depends on the keypoint's normal, so it gets twice the support.

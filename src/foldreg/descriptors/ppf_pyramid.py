@@ -8,6 +8,7 @@ import numpy as np
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pair_features import Surface
 from foldreg.geometry.pyramid import build_pyramid
+from foldreg.geometry.transforms import unit
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.models import Device, run_model
 from foldreg.threads import Mapper
@@ -64,18 +65,14 @@ def describe_places(
         return _blended(describe_voxels(frame.points_in(points), weights, device), frame.points_in(places))
 
     rng = np.random.default_rng(0)
-    return _unit(np.sum(list(mapper(on_grid, [VoxelFrame.random(size * voxel_size, rng) for size in _GRID_SIZES])), 0))
+    return unit(np.sum(list(mapper(on_grid, [VoxelFrame.random(size * voxel_size, rng) for size in _GRID_SIZES])), 0))
 
 
 def _blended(described: DescribedCloud, places: np.ndarray) -> np.ndarray:
     around = nearest(build_tree(described.cells.points), places, 6)
     squared = np.square(described.cells.points[around] - places[:, None]).sum(2)
     blend = np.einsum("kn,knf->kf", np.exp(-0.5 * (squared - squared[:, :1]).clip(0)), described.features[around])
-    return _unit(blend.astype(np.float32))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return unit(blend.astype(np.float32))
 
 
 def _turned(surface: Surface, signs: np.ndarray) -> Surface:

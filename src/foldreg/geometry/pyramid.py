@@ -41,7 +41,7 @@ def build_pyramid(points: np.ndarray) -> Pyramid:
     # Keeping each level in its tree's order puts neighbours side by side in memory.
     trees = [build_tree(level) for level in thinned]
     parents = np.argsort(trees[1].order)[label_voxels(thinned[0], 2.0)[0][trees[0].order]]
-    trees = [tree._replace(order=np.arange(len(tree.order), dtype=np.int32)) for tree in trees]
+    trees = [tree.renumbered() for tree in trees]
     neighbours = {link: nearest(trees[link[1]], trees[link[0]].points, count) for link, count in LINKS.items()}
     # A finest point borrows its parent's neighbours, which saves the largest search of all.
     supports = [(0, neighbours[1, 0][parents]), *((level - 1, neighbours[level, level - 1]) for level in (1, 2, 3))]

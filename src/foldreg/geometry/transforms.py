@@ -56,3 +56,8 @@ def random_motion(rng: np.random.Generator, reach: float = 0.0) -> np.ndarray:
     axes, triangle = np.linalg.qr(rng.normal(size=(3, 3)))
     axes *= np.sign(np.diag(triangle))
     return rigid(axes * np.sign(np.linalg.det(axes)), rng.uniform(-reach, reach, 3))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors (..., D) at length 1; zero stays zero."""
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-20)

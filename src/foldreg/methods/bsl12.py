@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foldreg.geometry.neighbours import build_tree, within
+from foldreg.geometry.transforms import unit
 from foldreg.methods.contact import Contact, best_pose, make_contact
 from foldreg.methods.range_image import range_image
-from foldreg.methods.view import View, unit
+from foldreg.methods.view import View
 from foldreg.pose.hypotheses import fit_poses
 
 _SIGMAS = (1.5, 2.0, 3.0, 4.5)  # each smooths the result of the last

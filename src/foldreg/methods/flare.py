@@ -4,7 +4,8 @@ import numpy as np
 
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.neighbours import build_tree, within
-from foldreg.methods.view import View, unit
+from foldreg.geometry.transforms import unit
+from foldreg.methods.view import View
 
 _NORMAL_RADIUS = 5.0
 _RING_RADIUS = 65.0

@@ -6,8 +6,9 @@ import numpy as np
 
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.neighbours import build_tree, within
+from foldreg.geometry.transforms import unit
 from foldreg.methods.contact import Contact, best_pose, make_contact
-from foldreg.methods.view import View, unit
+from foldreg.methods.view import View
 from foldreg.pose.hypotheses import fit_poses
 
 _SAMPLES = 1000

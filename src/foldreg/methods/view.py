@@ -9,6 +9,7 @@ from foldreg.geometry.neighbours import Tree, build_tree, nearest
 from foldreg.geometry.normals import fit_normals
 from foldreg.geometry.resolution import grid_triangles
 from foldreg.geometry.thinning import label_voxels, mean_by_label, thin
+from foldreg.geometry.transforms import unit
 from foldreg.io.grids import range_grid
 from foldreg.loading import load_clean
 from foldreg.methods.facing import facing_by_shape, facing_by_triangles
@@ -53,11 +54,6 @@ def make_view(cloud: Cloud, resolution: float) -> View:
     if facing is None:
         facing = facing_by_shape(points, normals, tree, _spread(points, tree, _spacing_for(points, 1500)))
     return View(points, normals * np.copysign(1, facing, dtype=np.float32)[:, None], tree, clean.centre, measured, grid)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Vectors (..., 3) at length 1; zero stays zero."""
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-20)
 
 
 def _spread(points: np.ndarray, tree: Tree, spacing: float) -> np.ndarray:

@@ -59,8 +59,7 @@ def refine_jointly(layout: Layout) -> None:
 
 
 def _surface(points: np.ndarray, spacing: float) -> _Surface:
-    tree = build_tree(thin(points, spacing))
-    tree = tree._replace(order=np.arange(len(tree.order), dtype=np.int32))
+    tree = build_tree(thin(points, spacing)).renumbered()
     normals, shapes = fit_normals(tree.points, tree.points, nearest(tree, tree.points, _NEIGHBOURS))
     return _Surface(tree.points, normals * (shapes[:, 1:] > _LEAST_WIDTH))
 

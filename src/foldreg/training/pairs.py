@@ -37,13 +37,18 @@ def scan_pairs(rng: np.random.Generator, pairs_per_scene: int) -> Iterator[ScanP
         yield altered(scene[rng.integers(len(scene))], rng)
 
 
+def random_kind(rng: np.random.Generator) -> str:
+    """A kind of scene, drawn by its share."""
+    return str(rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values())))
+
+
 def select(scan: Scan, rows: np.ndarray) -> Scan:
     """The scan with only some of its points."""
     return replace(scan, points=scan.points[rows], facing=scan.facing[rows])
 
 
 def _fresh_scene(rng: np.random.Generator, number: int) -> list[ScanPair]:
-    kind = str(rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values())))
+    kind = random_kind(rng)
     while True:
         scans = generate_scans(kind, rng)
         area = np.median([measure_coverage(scan.points - scan.points.mean(0)).area for scan in scans])

@@ -16,7 +16,7 @@ from foldreg.geometry.thinning import thin
 from foldreg.geometry.transforms import apply_transform
 from foldreg.loading import load_clean
 from foldreg.registration import register
-from foldreg.training.pairs import SCENE_SHARES, ScanPair, altered, scan_pairs, select
+from foldreg.training.pairs import ScanPair, altered, random_kind, scan_pairs, select
 from foldreg.training.scenes import Scan, generate_scans
 
 _PAIRS_PER_SCENE = 18
@@ -42,8 +42,7 @@ class GeneratedScans:
 
     def scans(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
         while True:
-            kind = str(rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values())))
-            yield from (scan.points for scan in generate_scans(kind, rng))
+            yield from (scan.points for scan in generate_scans(random_kind(rng), rng))
 
     def pairs(self, rng: np.random.Generator) -> Iterator[ScanPair]:
         return scan_pairs(rng, _PAIRS_PER_SCENE)

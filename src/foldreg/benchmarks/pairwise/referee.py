@@ -12,9 +12,8 @@ from scipy.spatial.transform import Rotation
 from foldreg.benchmarks.pairwise.views import View
 from foldreg.benchmarks.rules import OBJECT_RMSE_LIMIT_IN_RESOLUTIONS, pose_rmse
 from foldreg.benchmarks.scans import OVERLAP_DISTANCE_IN_RESOLUTIONS, share_near
-from foldreg.geometry.transforms import apply_transform, rigid
+from foldreg.geometry.transforms import apply_transform, rigid, unit
 from foldreg.io.meshes import area_vectors
-from foldreg.methods.view import unit
 
 # Lengths here are in mesh resolutions.
 GICP_ITERATIONS = 10

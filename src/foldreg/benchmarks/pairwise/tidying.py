@@ -9,9 +9,9 @@ from foldreg.benchmarks.scans import object_viewpoint
 from foldreg.cloud import NORMAL, Cloud
 from foldreg.errors import InputError
 from foldreg.geometry.thinning import label_voxels
+from foldreg.geometry.transforms import unit
 from foldreg.io.attributes import spread
 from foldreg.io.meshes import area_vectors
-from foldreg.methods.view import unit
 
 _FAR = 10  # times a view's size
 
