@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foldreg import io
-from foldreg.geometry.thinning import thin
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import apply_transform, invert, random_motion
 from foldreg.training.scenes import generate_scans
 
@@ -27,5 +27,5 @@ if __name__ == "__main__":
     source = min(others, key=lambda points: abs(overlap(points, target) - WANTED_OVERLAP))
     motion = random_motion(rng, reach=3)
     for name, points in {"source": apply_transform(motion, source), "target": target}.items():
-        io.write(folder / f"{name}.ply", thin(points, SPACING).astype(np.float32), overwrite=True)
+        io.write(folder / f"{name}.ply", downsample(points, SPACING).astype(np.float32), overwrite=True)
     io.write_matrix(folder / "true-pose.txt", invert(motion), overwrite=True)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from foldreg.io import read, write
     from foldreg.multiview.alignment import align
     from foldreg.multiview.result import Alignment
+    from foldreg.pose.result import Registration
     from foldreg.registration import register
-    from foldreg.result import Registration
 
 __all__ = [
     "Alignment",
@@ -40,7 +40,7 @@ _HOMES = {
     "Description": "description",
     "Fusion": "fusion",
     "InputError": "errors",
-    "Registration": "result",
+    "Registration": "pose.result",
     "align": "multiview.alignment",
     "describe": "description",
     "fuse": "fusion",

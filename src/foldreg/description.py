@@ -8,20 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from foldreg.arguments import check_positive, check_whole
 from foldreg.descriptors import patches
 from foldreg.descriptors.choice import PYRAMID, Choice, choose_descriptor
+from foldreg.descriptors.networks import Device, check_device, load_model
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS
 from foldreg.descriptors.ppf_pyramid import WEIGHTS, describe_places
-from foldreg.errors import InputError
+from foldreg.errors import InputError, check_positive, check_whole
+from foldreg.executors.threads import Mapper, thread_mapper, usable_cores
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_cloud
-from foldreg.loading import load_clean
-from foldreg.models import Device, check_device, load_model
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import check_voxel_size, usual_voxel_size
-from foldreg.threads import Mapper, thread_mapper, usable_cores
+from foldreg.scan import load_clean
 
 MOST_KEYPOINTS = 1_000_000
 _PATCH_POINTS = range(64, 20_001)
@@ -91,7 +90,7 @@ def describe(
     if keypoints is not None:
         points = _keypoints(keypoints, clean, frame.voxel_size)
     elif choice.name != PYRAMID:
-        points = patches.thin_along_own_axes(clean.points, 2 * frame.voxel_size) + clean.centre
+        points = patches.downsample_along_own_axes(clean.points, 2 * frame.voxel_size) + clean.centre
     else:
         described = (SearchCloud(clean, choice.model) if choice.model else scan).indexed(frame, device).described
         points = frame.points_out(described.cells.points) + clean.centre

@@ -1,7 +1,10 @@
-"""The errors that foldreg raises."""
+"""The errors that foldreg raises, and the checks on arguments that raise them."""
 
 import importlib
+import math
+from numbers import Integral, Real
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -20,3 +23,13 @@ def require_extra(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f'{error.name} is not installed; in the foldreg folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def check_positive(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name}: must be a positive number, not {value!r}")
+
+
+def check_whole(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name}: must be a whole number of at least {least}, not {value!r}")

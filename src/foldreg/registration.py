@@ -7,23 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldreg.arguments import check_positive, check_whole
 from foldreg.description import Description, descriptor_features, load_network, search_cloud
-from foldreg.errors import InputError
+from foldreg.descriptors.networks import Device
+from foldreg.errors import InputError, check_positive, check_whole
+from foldreg.executors.threads import thread_mapper, usable_cores
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.transforms import invert, rigid
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.models import Device
 from foldreg.pose.evidence import Evidence
 from foldreg.pose.information import information_matrix
 from foldreg.pose.planning import MOST_AREA_RATIO, plan_attempts
 from foldreg.pose.proposals import Proposer, Scan, enter_best
 from foldreg.pose.refinement import refine_pose
+from foldreg.pose.result import Registration
 from foldreg.pose.search import search
 from foldreg.pose.units import unit_hint
 from foldreg.pose.verdict import Judgement, judge_entry
-from foldreg.result import Registration
-from foldreg.threads import thread_mapper, usable_cores
 
 DEFAULT_METHOD = "foldreg"
 _OUT_OF_PROPORTION = f"One scan covers over {MOST_AREA_RATIO} times the area of the other; crop the larger one."

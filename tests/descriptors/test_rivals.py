@@ -9,8 +9,8 @@ from foldreg.descriptors.fpfh import fpfh
 from foldreg.descriptors.protocol import PatchCloud
 from foldreg.descriptors.shot import shot
 from foldreg.descriptors.spin_images import spin_images
+from foldreg.executors.threads import thread_mapper
 from foldreg.geometry.transforms import random_motion
-from foldreg.threads import thread_mapper
 
 REFERENCE = dict(np.load(Path(__file__).parent / "rivals" / "reference.npz"))
 POINTS, NORMALS = REFERENCE["points"], REFERENCE["normals"]

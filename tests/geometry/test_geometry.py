@@ -5,13 +5,13 @@ from scipy.spatial import KDTree
 
 from foldreg import InputError
 from foldreg.geometry.cleaning import clean
+from foldreg.geometry.downsampling import distinct, downsample
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
 from foldreg.geometry.pair_features import Surface, pair_features
 from foldreg.geometry.proximity import CELL, build_proximity, is_near, look_up
 from foldreg.geometry.scale import measure_coverage
 from foldreg.geometry.sight import UNSEEN, build_sight, clearance
-from foldreg.geometry.thinning import distinct, thin
 from foldreg.geometry.transforms import apply_transform, invert, pose_distances, random_motion, rigid
 
 
@@ -24,7 +24,7 @@ def test_thinning_gives_the_centroid_of_each_voxel():
     points = np.random.default_rng(0).uniform(-3, 3, (5000, 3))
     _, labels = np.unique(np.floor(points / 0.7), axis=0, return_inverse=True)
     expected = np.array([points[labels == label].mean(0) for label in range(labels.max() + 1)])
-    assert_allclose(np.sort(thin(points, 0.7), axis=0), np.sort(expected, axis=0))
+    assert_allclose(np.sort(downsample(points, 0.7), axis=0), np.sort(expected, axis=0))
 
 
 def test_distinct_drops_only_exact_repeats():

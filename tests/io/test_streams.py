@@ -15,7 +15,7 @@ from foldreg.errors import InputError
 from foldreg.geometry import cleaning
 from foldreg.geometry.transforms import random_motion
 from foldreg.io import streams
-from foldreg.loading import load_clean
+from foldreg.scan import load_clean
 
 STREAMED = [".ply", ".pcd", ".las", ".laz", ".e57", ".bin"]
 

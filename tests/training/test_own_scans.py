@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 import foldreg
 from foldreg.cli import app
 from foldreg.descriptors import ppf_pyramid
+from foldreg.descriptors.networks import run_model
 from foldreg.descriptors.patch_pairs import PAIR_FEATURES
 from foldreg.descriptors.ppf_foldnet import encode
 from foldreg.geometry.pyramid import build_pyramid
-from foldreg.models import run_model
 from foldreg.training import courses, trainer
 from foldreg.training.courses import FoldNetCourse, PyramidCourse, Recipe
 from foldreg.training.foldnet import FoldNet, chamfer

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from foldreg import InputError, describe
 from foldreg.cli import app
+from foldreg.descriptors.networks import run_model
 from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.transforms import random_motion
-from foldreg.models import run_model
 from foldreg.pose.matching import MATCHER
 from foldreg.pose.ranking import chances, score_poses
 from foldreg.training import ranker

@@ -11,7 +11,7 @@ import numpy as np
 
 from foldreg.benchmarks.rules import Judgement, Rule
 from foldreg.errors import InputError
-from foldreg.geometry.thinning import label_voxels, mean_by_label
+from foldreg.geometry.downsampling import label_voxels, mean_by_label
 from foldreg.geometry.transforms import apply_transform, random_motion
 from foldreg.io import read
 

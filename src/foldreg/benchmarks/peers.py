@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foldreg.benchmarks.pairs import Scan
+from foldreg.executors.threads import usable_cores
 from foldreg.geometry.transforms import rigid
-from foldreg.threads import usable_cores
 
 
 def open3d_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarray:

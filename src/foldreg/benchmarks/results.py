@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from foldreg.errors import InputError
-from foldreg.fingerprint import code_fingerprint
+from foldreg.executors.fingerprint import code_fingerprint
+from foldreg.executors.threads import usable_cores
 from foldreg.io.atomic import atomic_write
-from foldreg.threads import usable_cores
 
 FORMAT_VERSION = 1
 

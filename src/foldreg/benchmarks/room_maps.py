@@ -6,7 +6,7 @@ import numpy as np
 
 from foldreg.benchmarks.pairs import Scan, fuse
 from foldreg.benchmarks.threedmatch import Scene
-from foldreg.geometry.thinning import thin
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import apply_transform, rigid
 
 MAP_VOXEL_SIZE = 0.025
@@ -30,11 +30,11 @@ def chain_poses(scene: Scene, start: int) -> dict[int, np.ndarray]:
 
 def map_around(scene: Scene, fragment: int, other_scenes: Sequence[Scene], area_ratio: float) -> Scan:
     """A map in the frame of `fragment` but without it, grown to `area_ratio` times its area if the scenes allow."""
-    wanted_area = area_ratio * len(thin(scene.load(fragment).points, AREA_VOXEL_SIZE))
+    wanted_area = area_ratio * len(downsample(scene.load(fragment).points, AREA_VOXEL_SIZE))
     parts, covered = [], np.empty((0, 3))
     for part in _map_parts(scene, fragment, other_scenes):
         parts.append(part)
-        covered = thin(np.concatenate([covered, part.points]), AREA_VOXEL_SIZE)
+        covered = downsample(np.concatenate([covered, part.points]), AREA_VOXEL_SIZE)
         if len(covered) >= wanted_area:
             break
     return fuse(parts, MAP_VOXEL_SIZE)

@@ -10,7 +10,7 @@ from foldreg.benchmarks.methods import Estimate, Method
 from foldreg.benchmarks.pairs import Pair, Scan, motion_for
 from foldreg.benchmarks.results import ResultsFile, Row
 from foldreg.executors import Executor, Track
-from foldreg.geometry.thinning import thin
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import invert
 
 
@@ -128,7 +128,7 @@ def attempt(method: Method, trial: Trial) -> PoseRow:
     pose = trial.stored_pose(estimate.transform) if estimate else None
     judgement = pair.judge(pose)
     counts = [len(scan.points) for scan in (trial.source, trial.target)]
-    areas = [len(thin(scan.points, 2 * pair.peer_voxel_size)) for scan in (trial.source, trial.target)]
+    areas = [len(downsample(scan.points, 2 * pair.peer_voxel_size)) for scan in (trial.source, trial.target)]
     return PoseRow(
         pair=pair.id,
         method=method.name,

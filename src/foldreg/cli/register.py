@@ -10,7 +10,7 @@ from foldreg.cli.files import Columns, Force, columns_for, load, moved, note, sa
 from foldreg.errors import InputError
 
 if TYPE_CHECKING:
-    from foldreg.result import Registration
+    from foldreg.pose.result import Registration
 
 NOT_ALIGNED = 1
 

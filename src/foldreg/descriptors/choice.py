@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from foldreg.descriptors import ppf_pyramid
+from foldreg.descriptors.networks import (
+    DESCRIPTOR_KEY,
+    FORMAT_KEY,
+    FORMAT_VERSION,
+    Device,
+    check_device,
+    load_model,
+    model_notes,
+)
 from foldreg.descriptors.protocol import PatchDescriptor
 from foldreg.errors import InputError
-from foldreg.models import DESCRIPTOR_KEY, FORMAT_KEY, FORMAT_VERSION, Device, check_device, load_model, model_notes
 
 PYRAMID, FOLDNET = "ppf-pyramid", "ppf-foldnet"
 DESCRIPTORS = (PYRAMID, FOLDNET, "fpfh", "shot", "spin-images")

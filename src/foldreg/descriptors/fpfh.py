@@ -6,9 +6,9 @@ import numpy as np
 
 from foldreg.descriptors.histograms import SAME_PLACE, fill_by_patch, scaled_to_one
 from foldreg.descriptors.protocol import PatchCloud
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.compiled import inlined, kernel
 from foldreg.geometry.neighbours import build_tree, nearest
-from foldreg.threads import Mapper
 
 _BINS = 11
 _WIDTH = 3 * _BINS

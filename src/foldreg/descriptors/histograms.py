@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from foldreg.descriptors.protocol import PatchCloud
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.neighbours import Tree, within
-from foldreg.threads import Mapper
 
 SAME_PLACE = 1e-10  # a squared distance under which a point is the keypoint itself
 _KEYPOINTS_PER_BLOCK = 256

@@ -5,9 +5,9 @@ import numpy as np
 from foldreg.descriptors.protocol import PatchCloud
 from foldreg.errors import InputError
 from foldreg.geometry.cleaning import FEWEST_POINTS, CleanCloud
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.neighbours import Tree, build_tree, nearest
 from foldreg.geometry.normals import fit_normals
-from foldreg.geometry.thinning import thin
 
 RADIUS_IN_VOXELS = 6.0  # the paper's 30 cm, at the 5 cm that suits rooms
 PATCH_POINTS = 2048
@@ -29,8 +29,8 @@ def patch_cloud(
     The (K, 3) `keypoints` and the (3,) `viewpoint` are given from the scan's centre, in its units.
     """
     points, keypoints = scan.points / radius, keypoints / radius
-    support = build_tree(thin_along_own_axes(points, _NORMAL_SPACING)).renumbered()
-    points = thin_along_own_axes(points, np.sqrt(_PATCH_AREA / patch_points))
+    support = build_tree(downsample_along_own_axes(points, _NORMAL_SPACING)).renumbered()
+    points = downsample_along_own_axes(points, np.sqrt(_PATCH_AREA / patch_points))
     eye = guess_viewpoint(*_on_surface(support.points, support)) if viewpoint is None else viewpoint / radius
     # Every pair of a patch depends on the keypoint's normal, so it gets twice the support.
     fitted = _on_surface(points, support), _on_surface(keypoints, support, 2 * _NORMAL_NEIGHBOURS)
@@ -47,12 +47,12 @@ def check_radius(scan: CleanCloud, radius: float, suited: float) -> None:
         )
 
 
-def thin_along_own_axes(points: np.ndarray, spacing: float) -> np.ndarray:
+def downsample_along_own_axes(points: np.ndarray, spacing: float) -> np.ndarray:
     """Thin (N, 3) points on a grid that follows their principal axes. It is symmetric, so no axis needs a sign."""
     centre = points.mean(0)
     offsets = points - centre
     axes = np.linalg.eigh(offsets.T @ offsets)[1]
-    return (thin(offsets @ axes + spacing / 2, spacing) - spacing / 2) @ axes.T + centre
+    return (downsample(offsets @ axes + spacing / 2, spacing) - spacing / 2) @ axes.T + centre
 
 
 def guess_viewpoint(points: np.ndarray, normals: np.ndarray) -> np.ndarray:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from foldreg.descriptors.networks import Device, model_notes, run_model
 from foldreg.descriptors.patch_pairs import PAIR_FEATURES, gather_patches, merge_pairs
 from foldreg.descriptors.patches import PATCH_POINTS
 from foldreg.descriptors.protocol import PatchCloud
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.neighbours import build_tree
-from foldreg.models import Device, model_notes, run_model
-from foldreg.threads import Mapper
 
 WEIGHTS = Path(__file__).with_name("ppf_foldnet.onnx")
 PAIR_FEATURE_KEY = "foldreg.pair_feature"

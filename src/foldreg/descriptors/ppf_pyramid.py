@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from foldreg.descriptors.networks import Device, run_model
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pair_features import Surface
 from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.transforms import unit
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.models import Device, run_model
-from foldreg.threads import Mapper
 
 WEIGHTS = Path(__file__).with_name("ppf_pyramid.onnx")
 DESCRIPTOR_SIZE = 32

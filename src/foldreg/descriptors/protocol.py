@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.threads import Mapper
+from foldreg.executors.threads import Mapper
 
 
 class PatchCloud(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 
 from foldreg.descriptors.histograms import SAME_PLACE, fill_by_patch, scaled_to_one
 from foldreg.descriptors.protocol import PatchCloud
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.compiled import inlined, kernel
 from foldreg.geometry.neighbours import build_tree
-from foldreg.threads import Mapper
 
 _SECTORS, _STEPS = 8, 10
 _LAYOUT = (_SECTORS, 2, 2, _STEPS + 1)  # azimuth; inner or outer shell; below or above; the cosine of a normal with z

@@ -6,9 +6,9 @@ import numpy as np
 
 from foldreg.descriptors.histograms import SAME_PLACE, fill_by_patch, scaled_to_one
 from foldreg.descriptors.protocol import PatchCloud
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.neighbours import build_tree
-from foldreg.threads import Mapper
 
 
 def spin_images(cloud: PatchCloud, mapper: Mapper = map, *, bins: int = 8, support_angle: float = 180.0) -> np.ndarray:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from foldreg.arguments import check_whole
-from foldreg.errors import require_extra
+from foldreg.errors import check_whole, require_extra
 from foldreg.executors.local import Executor, ThreadExecutor, Track
-from foldreg.threads import usable_cores
+from foldreg.executors.threads import usable_cores
 
 __all__ = ["Executor", "Track", "open_executor"]
 

@@ -16,8 +16,8 @@ import cloudpickle
 import distributed
 
 from foldreg.errors import InputError
+from foldreg.executors.fingerprint import code_fingerprint
 from foldreg.executors.local import Executor, Result
-from foldreg.fingerprint import code_fingerprint
 
 SECONDS_TO_ANSWER = 5
 SECONDS_BETWEEN_HEAD_COUNTS = 5

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldreg.arguments import check_positive, check_whole
-from foldreg.errors import InputError, require_extra
+from foldreg.errors import InputError, check_positive, check_whole, require_extra
 from foldreg.fusion.frames import Camera, Recording, given_camera
 from foldreg.fusion.layouts import find_camera, find_recordings
 from foldreg.fusion.truth import TRUTH_FILES, truth_files
 from foldreg.fusion.volume import TRUNCATION, Volume, read_depth
 from foldreg.geometry.cleaning import FEWEST_POINTS
-from foldreg.geometry.thinning import thin
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import invert
 from foldreg.io import write
 from foldreg.io.damage import named
@@ -115,7 +114,7 @@ def fuse(
                 path, pose = out / f"cloud_bin_{len(fragments)}.ply", run.frames[used[0]][1]
                 write(Path(staged, path.name), points)
                 fragments.append(Fragment(path, pose, tuple(run.frames[index][0] for index in used), len(points)))
-                outlines.append(thin(points.astype(np.float64), 3 * voxel_size).astype(np.float32))
+                outlines.append(downsample(points.astype(np.float64), 3 * voxel_size).astype(np.float32))
                 heading = [folder.resolve().name, run.recording.folder.resolve().name, used[0], used[-1]]
                 texts[f"{path.stem}.info.txt"] = "\t".join(map(str, heading)) + "\n" + format_matrix(pose)
         if not fragments:

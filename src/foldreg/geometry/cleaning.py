@@ -7,8 +7,8 @@ import numpy as np
 
 from foldreg.errors import InputError
 from foldreg.geometry.compiled import kernel
+from foldreg.geometry.downsampling import distinct
 from foldreg.geometry.scale import Coverage, measure_coverage
-from foldreg.geometry.thinning import distinct
 
 FEWEST_POINTS = 30
 MOST_SAMPLED = 500_000  # more would fill no further voxels

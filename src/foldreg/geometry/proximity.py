@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldreg.geometry.compiled import inlined, kernel
-from foldreg.geometry.thinning import label_voxels
+from foldreg.geometry.downsampling import label_voxels
 
 CELL = 1.25  # the table answers within at least two cells of any point
 _INDEX_BITS = 20

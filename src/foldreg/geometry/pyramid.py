@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldreg.geometry.downsampling import downsample, label_voxels
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
 from foldreg.geometry.pair_features import Surface, pair_features
-from foldreg.geometry.thinning import label_voxels, thin
 
 LEVELS = 4
 # (level of the centres, level of their neighbours): how many neighbours. Level n has voxels of size 2**n.
@@ -35,9 +35,9 @@ class Pyramid:
 
 def build_pyramid(points: np.ndarray) -> Pyramid:
     """Build the pyramid of (N, 3) float64 points that are centred and measured in voxels."""
-    thinned = [thin(points, 1.0)]
+    thinned = [downsample(points, 1.0)]
     for level in range(1, LEVELS):
-        thinned.append(thin(thinned[-1], 2.0**level))
+        thinned.append(downsample(thinned[-1], 2.0**level))
     # Keeping each level in its tree's order puts neighbours side by side in memory.
     trees = [build_tree(level) for level in thinned]
     parents = np.argsort(trees[1].order)[label_voxels(thinned[0], 2.0)[0][trees[0].order]]

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from foldreg.geometry.downsampling import distinct
 from foldreg.geometry.neighbours import build_tree, nearest
-from foldreg.geometry.thinning import distinct
 
 Basis = Literal["faces", "range grid", "estimate"]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.thinning import label_voxels
+from foldreg.geometry.downsampling import label_voxels
 
 _MEASURING_CELLS = 1000
 _SMALLER_CLOUD_SHARE = 0.6  # of the cells asked for

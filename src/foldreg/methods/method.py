@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldreg.arguments import check_positive
-from foldreg.errors import InputError
+from foldreg.errors import InputError, check_positive
 from foldreg.geometry.transforms import rigid
 from foldreg.io import as_cloud
 from foldreg.methods.view import View, make_view

@@ -10,12 +10,12 @@ import numpy as np
 from foldreg.cloud import Cloud
 from foldreg.description import Description
 from foldreg.errors import InputError
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.resolution import mesh_resolution
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_cloud, as_stream
 from foldreg.methods import METHODS, Method
 from foldreg.pose.proposals import Proposer, Scan
-from foldreg.threads import Mapper
 
 _MOST_ROWS = 2_500_000  # a larger file is not read again for its grid
 # Squares of one resolution that may cover the smaller scan, and the larger.

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldreg.cloud import Cloud
+from foldreg.geometry.downsampling import downsample, label_voxels, mean_by_label
 from foldreg.geometry.neighbours import Tree, build_tree, nearest
 from foldreg.geometry.normals import fit_normals
 from foldreg.geometry.resolution import grid_triangles
-from foldreg.geometry.thinning import label_voxels, mean_by_label, thin
 from foldreg.geometry.transforms import unit
 from foldreg.io.grids import range_grid
-from foldreg.loading import load_clean
 from foldreg.methods.facing import facing_by_shape, facing_by_triangles
+from foldreg.scan import load_clean
 
 _NORMAL_NEIGHBOURS = 20
 
@@ -45,7 +45,7 @@ class View:
 def make_view(cloud: Cloud, resolution: float) -> View:
     """Raises InputError where the cloud has too few points, or collinear ones."""
     clean, grid = load_clean(cloud, cloud.name), range_grid(cloud)
-    points = thin(clean.points / resolution, 1.0).astype(np.float32)
+    points = downsample(clean.points / resolution, 1.0).astype(np.float32)
     tree = build_tree(points)
     normals, _ = fit_normals(points, points, nearest(tree, points, _NORMAL_NEIGHBOURS))
     measured = (cloud.points - clean.centre) / resolution
@@ -57,7 +57,7 @@ def make_view(cloud: Cloud, resolution: float) -> View:
 
 
 def _spread(points: np.ndarray, tree: Tree, spacing: float) -> np.ndarray:
-    return np.unique(nearest(tree, thin(points.astype(np.float64), spacing), 1))
+    return np.unique(nearest(tree, downsample(points.astype(np.float64), spacing), 1))
 
 
 def _spacing_for(points: np.ndarray, count: int) -> float:

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from foldreg.arguments import check_whole
 from foldreg.cloud import Cloud
 from foldreg.description import load_network
-from foldreg.errors import InputError
+from foldreg.errors import InputError, check_whole
 from foldreg.executors import open_executor
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.io.folders import scan_files

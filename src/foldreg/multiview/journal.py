@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from foldreg.errors import InputError
-from foldreg.fingerprint import code_fingerprint
+from foldreg.executors.fingerprint import code_fingerprint
 from foldreg.io.atomic import atomic_write
 from foldreg.io.damage import named
 from foldreg.multiview.contact import Contact

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
-from foldreg.geometry.thinning import thin
 from foldreg.geometry.transforms import apply_transform
 from foldreg.multiview.contact import Contact
 from foldreg.multiview.layout import Layout
@@ -59,7 +59,7 @@ def refine_jointly(layout: Layout) -> None:
 
 
 def _surface(points: np.ndarray, spacing: float) -> _Surface:
-    tree = build_tree(thin(points, spacing)).renumbered()
+    tree = build_tree(downsample(points, spacing)).renumbered()
     normals, shapes = fit_normals(tree.points, tree.points, nearest(tree, tree.points, _NEIGHBOURS))
     return _Surface(tree.points, normals * (shapes[:, 1:] > _LEAST_WIDTH))
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from foldreg.geometry.cleaning import CleanCloud
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.scale import choose_voxel_size
-from foldreg.geometry.thinning import thin
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.loading import load_clean
 from foldreg.multiview.work import Work
 from foldreg.pose.indexed import IndexedCloud, SearchCloud
 from foldreg.pose.planning import EFFORTS, usual_voxel_size
+from foldreg.scan import load_clean
 
 MOST_AREA_RATIO = 100  # between two scans that are compared
 _MOST_POINTS = 100_000
@@ -27,7 +27,7 @@ def load_thinned(source: Any, name: str) -> CleanCloud:
     cloud = load_clean(source, name)
     if len(cloud.points) <= _MOST_POINTS:
         return cloud
-    points = thin(cloud.points, math.sqrt(cloud.coverage.area / _MOST_POINTS))
+    points = downsample(cloud.points, math.sqrt(cloud.coverage.area / _MOST_POINTS))
     return replace(cloud, points=points, coverage=cloud.coverage._replace(points=len(points)))
 
 
@@ -101,7 +101,7 @@ def _describe(cloud: CleanCloud, frame: VoxelFrame) -> IndexedCloud:
 
 def _landmarks(points: np.ndarray) -> np.ndarray:
     """Six homogeneous columns (4, 6) with the same mean and spread as the surface."""
-    points = thin(points, np.ptp(points) / 50)
+    points = downsample(points, np.ptp(points) / 50)
     spreads, axes = np.linalg.eigh(np.cov(points.T))
     arms = axes * np.sqrt(3 * np.abs(spreads))
     return np.vstack([points.mean(axis=0)[:, None] + np.hstack([arms, -arms]), np.ones(6)])

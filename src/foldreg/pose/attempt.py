@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.descriptors.networks import Device
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.transforms import distinct_poses
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.models import Device
 from foldreg.pose.evidence import Evidence, weigh
 from foldreg.pose.hypotheses import propose_poses
 from foldreg.pose.icp import settle
 from foldreg.pose.indexed import IndexedCloud, SearchCloud
 from foldreg.pose.matching import Baselines, Matches, match
-from foldreg.threads import Mapper
 
 SAME_POSE = 3.0  # voxels, as a root mean square over the moving cloud
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from foldreg.descriptors.networks import Device
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.models import Device
 from foldreg.pose.attempt import best_proposals
 from foldreg.pose.matching import CHOICES, MOST_QUERIES, Matches, oriented
 from foldreg.pose.planning import EFFORTS
 from foldreg.pose.proposals import Scan
-from foldreg.threads import Mapper
 
 Features = Callable[[CleanCloud, np.ndarray, float, Mapper], np.ndarray]
 """From a cloud, (K, 3) places in its centred coordinates and a voxel size, features (K, D)."""

@@ -3,9 +3,9 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.compiled import inlined, kernel
 from foldreg.pose.matching import Matches
-from foldreg.threads import Mapper
 
 _LENGTH_TOLERANCE = 2.0  # voxels
 _COSINE_TOLERANCE = 0.45

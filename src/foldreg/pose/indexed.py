@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from foldreg.descriptors.networks import Device
 from foldreg.descriptors.ppf_pyramid import WEIGHTS, DescribedCloud, describe_voxels
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.proximity import Proximity, build_proximity
 from foldreg.geometry.sight import Sight, build_sight
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.models import Device
 
 _FRAMES_KEPT = 9
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.descriptors.networks import Device, run_model
 from foldreg.descriptors.ppf_pyramid import DescribedCloud
-from foldreg.models import Device, run_model
-from foldreg.threads import Mapper
+from foldreg.executors.threads import Mapper
 
 MATCHER = Path(__file__).with_name("matcher.onnx")
 CHOICES = 3  # matches considered for each moving cell

@@ -9,8 +9,8 @@ import numpy as np
 
 from foldreg.errors import InputError
 from foldreg.geometry.cleaning import CleanCloud
+from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.scale import choose_voxel_size
-from foldreg.geometry.thinning import label_voxels
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.attempt import Effort
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.transforms import pose_distances
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.evidence import Evidence
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.search import Finding, ranked
-from foldreg.threads import Mapper
 
 _SAME_FIT = 1.5  # voxels; settled poses that lie farther apart than this compete
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldreg.models import run_model
+from foldreg.descriptors.networks import run_model
 
 WEIGHTS = Path(__file__).with_name("ranker.onnx")
 

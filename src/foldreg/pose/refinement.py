@@ -3,13 +3,13 @@
 import numpy as np
 import small_gicp
 
+from foldreg.executors.threads import Mapper
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.proximity import is_near
 from foldreg.geometry.scale import measure_coverage
-from foldreg.geometry.thinning import thin
 from foldreg.geometry.transforms import invert
 from foldreg.pose.attempt import Attempt
 from foldreg.pose.indexed import IndexedCloud
-from foldreg.threads import Mapper
 
 _POINTS = 5000  # in the overlap, for each cloud
 _FEWEST_POINTS = 30
@@ -30,7 +30,7 @@ def refine_pose(
     if min(map(len, shared)) < _FEWEST_POINTS:
         return pose
     spacing = np.sqrt(measure_coverage(shared[0]).area / _POINTS)
-    (source, _), (target, tree) = mapper(lambda points: _prepared(thin(points, spacing)), shared)
+    (source, _), (target, tree) = mapper(lambda points: _prepared(downsample(points, spacing)), shared)
     result = small_gicp.align(
         target,
         source,

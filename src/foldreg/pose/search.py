@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foldreg.descriptors.networks import Device
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.models import Device
 from foldreg.pose.attempt import Attempt, Effort, make_attempt
 from foldreg.pose.evidence import Evidence
 from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.ranking import chances, score_poses
-from foldreg.threads import Mapper
 
 _SURE_ENOUGH = 0.98
 _FINALISTS = 8  # from each attempt

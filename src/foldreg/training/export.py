@@ -10,10 +10,10 @@ import onnx
 import torch
 from onnx import numpy_helper
 
+from foldreg.descriptors.networks import DESCRIPTOR_KEY, FORMAT_KEY, FORMAT_VERSION
 from foldreg.descriptors.ppf_foldnet import PAIR_FEATURE_KEY
 from foldreg.descriptors.ppf_pyramid import DESCRIPTOR_SIZE
 from foldreg.geometry.pyramid import LEVELS, build_pyramid
-from foldreg.models import DESCRIPTOR_KEY, FORMAT_KEY, FORMAT_VERSION
 from foldreg.pose.matching import CHOICES
 from foldreg.training.foldnet import FoldNet
 from foldreg.training.matcher import Matcher

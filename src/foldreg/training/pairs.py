@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.scale import measure_coverage
-from foldreg.geometry.thinning import label_voxels
 from foldreg.training.scenes import Scan, generate_scans
 
 SCENE_SHARES = {"room": 0.62, "building": 0.06, "object": 0.22, "street": 0.10}

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from foldreg.descriptors import ppf_pyramid
+from foldreg.executors.threads import usable_cores
 from foldreg.io.atomic import atomic_write
 from foldreg.pose import matching, ranking
-from foldreg.threads import usable_cores
 from foldreg.training.contests import Contest, hold_contests
 from foldreg.training.export import export_matcher, export_ranker
 from foldreg.training.ranker import fit_ranker

@@ -11,11 +11,11 @@ import numpy as np
 from torch.utils.data import get_worker_info
 
 from foldreg.errors import InputError
+from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.scale import choose_voxel_size
-from foldreg.geometry.thinning import thin
 from foldreg.geometry.transforms import apply_transform
-from foldreg.loading import load_clean
 from foldreg.registration import register
+from foldreg.scan import load_clean
 from foldreg.training.pairs import ScanPair, altered, random_kind, scan_pairs, select
 from foldreg.training.scenes import Scan, generate_scans
 
@@ -92,7 +92,7 @@ def worker_generator(seed: tuple[int, ...]) -> np.random.Generator:
 
 def _thinned(path: Path) -> np.ndarray:
     scan = load_clean(path, str(path))
-    points = thin(scan.points, choose_voxel_size(scan.coverage, scan.coverage, _MOST_CELLS))
+    points = downsample(scan.points, choose_voxel_size(scan.coverage, scan.coverage, _MOST_CELLS))
     if len(points) < _FEWEST_POINTS:
         raise InputError(f"{path}: too few points to learn from: {len(points)}, of {_FEWEST_POINTS} needed")
     return points

@@ -12,8 +12,8 @@ import torch
 from torch.utils.data import DataLoader
 
 from foldreg.errors import InputError
+from foldreg.executors.threads import usable_cores
 from foldreg.io.atomic import atomic_write
-from foldreg.threads import usable_cores
 from foldreg.training.courses import RECONSTRUCTIONS, Course
 
 CHECKPOINT_VERSION = 1

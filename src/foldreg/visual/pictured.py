@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 import foldreg
-from foldreg.arguments import check_positive
 from foldreg.descriptors.choice import FOLDNET, choose_descriptor
 from foldreg.descriptors.patch_pairs import Patches, gather_patches
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS, check_radius, patch_cloud
-from foldreg.errors import InputError
+from foldreg.errors import InputError, check_positive
 from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.neighbours import build_tree
-from foldreg.loading import load_clean
 from foldreg.pose.planning import usual_voxel_size
+from foldreg.scan import load_clean
 from foldreg.visual.splats import Dots, best_view
 
 

@@ -6,7 +6,7 @@ from foldreg.benchmarks.methods import PEERS, installed_peer
 from foldreg.benchmarks.pairwise.isolation import Child, ChildFailedError
 from foldreg.benchmarks.pairwise.plugins import Plugin, examine
 from foldreg.errors import InputError
-from foldreg.fingerprint import code_fingerprint
+from foldreg.executors.fingerprint import code_fingerprint
 
 BUILT_IN = {
     "foldreg": "default",

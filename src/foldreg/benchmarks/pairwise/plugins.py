@@ -14,7 +14,7 @@ import numpy as np
 
 from foldreg.benchmarks.pairwise.views import View
 from foldreg.benchmarks.truths import is_rigid
-from foldreg.fingerprint import digest_files
+from foldreg.executors.fingerprint import digest_files
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from foldreg.benchmarks.pairwise.views import valid_points
 from foldreg.benchmarks.scans import object_viewpoint
 from foldreg.cloud import NORMAL, Cloud
 from foldreg.errors import InputError
-from foldreg.geometry.thinning import label_voxels
+from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.transforms import unit
 from foldreg.io.attributes import spread
 from foldreg.io.meshes import area_vectors

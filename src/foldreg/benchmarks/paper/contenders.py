@@ -8,16 +8,15 @@ from pathlib import Path
 import numpy as np
 
 import foldreg
-from foldreg.arguments import check_positive
 from foldreg.benchmarks.feature_matching import KEYPOINTS
 from foldreg.benchmarks.paper.outside import OutsideFiles
 from foldreg.benchmarks.paper.variants import Shown
 from foldreg.descriptors.choice import DESCRIPTORS, FOLDNET, PYRAMID, choose_descriptor
+from foldreg.descriptors.networks import model_notes
 from foldreg.descriptors.patches import PATCH_POINTS
 from foldreg.descriptors.ppf_foldnet import PAIR_FEATURE_KEY
-from foldreg.errors import InputError
+from foldreg.errors import InputError, check_positive
 from foldreg.io.damage import named
-from foldreg.models import model_notes
 
 
 @dataclass(frozen=True)

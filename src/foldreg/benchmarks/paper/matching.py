@@ -21,7 +21,7 @@ from foldreg.benchmarks.paper.variants import Condition, Variant
 from foldreg.benchmarks.threedmatch import Link, Scene
 from foldreg.errors import InputError
 from foldreg.executors import Executor, Track
-from foldreg.fingerprint import code_fingerprint
+from foldreg.executors.fingerprint import code_fingerprint
 from foldreg.geometry.transforms import apply_transform, invert
 from foldreg.io import npy
 from foldreg.io.atomic import atomic_write

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldreg.geometry.thinning import label_voxels, mean_by_label
+from foldreg.geometry.downsampling import label_voxels, mean_by_label
 from foldreg.geometry.transforms import apply_transform, random_motion, rigid
 from foldreg.training.scenes.chance import Noise, Rng, heading, log_uniform, sometimes
 from foldreg.training.scenes.shapes import Mesh, angles_of, rotation, unit

@@ -8,7 +8,7 @@ import numpy as np
 from foldreg.description import search_cloud
 from foldreg.geometry.transforms import apply_transform, invert, rotation_degrees
 from foldreg.io.matrix import format_matrix
-from foldreg.result import Registration
+from foldreg.pose.result import Registration
 from foldreg.visual.report.page import Fact, Summary, check_report_path, short_names, write_page
 from foldreg.visual.report.samples import gap_reach, measure_gaps, take_sample
 from foldreg.visual.report.scene import as_given, placing, upward

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foldreg.geometry.cleaning import CleanCloud
+from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
-from foldreg.geometry.thinning import label_voxels
 from foldreg.geometry.transforms import apply_transform, rigid
 
 _PLANE_POINTS = 14

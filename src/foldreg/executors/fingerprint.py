@@ -11,7 +11,7 @@ PARTS_THAT_CHANGE_NO_RESULT = {"cli", "training", "visual"}
 @cache
 def code_fingerprint() -> str:
     """A digest of the package's code and weights."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return digest_files(
         path
         for path in sorted(package.rglob("*"))

@@ -49,7 +49,7 @@ def mean_by_label(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndar
     return means
 
 
-def thin(points: np.ndarray, voxel_size: float) -> np.ndarray:
+def downsample(points: np.ndarray, voxel_size: float) -> np.ndarray:
     """The centroid of each occupied voxel, from finite (N, 3) float64 points."""
     return mean_by_label(points, *label_voxels(points, voxel_size))
 
