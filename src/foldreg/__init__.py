@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from foldreg.cloud import Cloud
     from foldreg.description import Description, describe
-    from foldreg.errors import InputError
+    from foldreg.errors import InputError, ResourceError
     from foldreg.fusion import Fusion, fuse
     from foldreg.io import read, write
     from foldreg.multiview.alignment import align
@@ -25,6 +25,7 @@ __all__ = [
     "Fusion",
     "InputError",
     "Registration",
+    "ResourceError",
     "align",
     "describe",
     "fuse",
@@ -41,6 +42,7 @@ _HOMES = {
     "Fusion": "fusion",
     "InputError": "errors",
     "Registration": "pose.result",
+    "ResourceError": "errors",
     "align": "multiview.alignment",
     "describe": "description",
     "fuse": "fusion",

@@ -1,5 +1,6 @@
 """The errors that foldreg raises, and the checks on arguments that raise them."""
 
+import errno
 import importlib
 import math
 from numbers import Integral, Real
@@ -13,6 +14,16 @@ class InputError(ValueError):
 
 class MissingExtraError(InputError):
     """A job needs an optional package that is not installed. The message holds the install command."""
+
+
+class ResourceError(RuntimeError):
+    """The input is sound, but what the job runs on gave out: a disk is full, or a cluster is lost."""
+
+
+def error_for(error: OSError) -> type[Exception]:
+    """Whether a system error is the machine's fault, or that of a path which the user gave."""
+    machine = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+    return ResourceError if error.errno in machine else InputError
 
 
 def require_extra(module: str, extra: str) -> ModuleType:

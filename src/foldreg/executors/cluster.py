@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 import distributed
 
-from foldreg.errors import InputError
+from foldreg.errors import InputError, ResourceError
 from foldreg.executors.fingerprint import code_fingerprint
 from foldreg.executors.local import Executor, Result
 
@@ -118,10 +118,11 @@ class ClusterExecutor(Executor):
         except futures.CancelledError as error:
             raise self._lost() from error
         except distributed.KilledWorker as error:
-            raise InputError(f"{self._name}: one task ended several workers in turn; they may lack memory") from error
+            cause = "one task ended several workers in turn; they may lack memory"
+            raise ResourceError(f"{self._name}: {cause}") from error
 
-    def _lost(self) -> InputError:
-        return InputError(f"{self._name}: the connection was lost")
+    def _lost(self) -> ResourceError:
+        return ResourceError(f"{self._name}: the connection was lost")
 
 
 async def _is_scheduler(address: str) -> bool:

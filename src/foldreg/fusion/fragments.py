@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,9 @@ from foldreg.geometry.cleaning import FEWEST_POINTS
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import invert
 from foldreg.io import write
+from foldreg.io.atomic import staging_folder
 from foldreg.io.damage import named
+from foldreg.io.folders import visible_entries
 from foldreg.io.matrix import format_matrix
 
 _is_fragment_file = re.compile(r"cloud_bin_\d+\.(ply|info\.txt)").fullmatch
@@ -52,7 +54,7 @@ class Fusion:
     cameras: tuple[Camera, ...]
 
 
-class _Run(NamedTuple):
+class _FragmentFrames(NamedTuple):
     """The frames of one fragment that have a pose, by their places in the recording."""
 
     recording: Recording
@@ -103,16 +105,16 @@ def fuse(
     if not runs:
         raise InputError(f"{folder}: none of its {len(without_pose):,} depth frames has a valid pose")
 
-    with named(out):
-        out.mkdir(parents=True, exist_ok=True)
-        staging = TemporaryDirectory(prefix=".foldreg-", dir=out)
-    with staging as staged:
+    with ExitStack() as stack:
+        with named(out):
+            out.mkdir(parents=True, exist_ok=True)
+            staged = stack.enter_context(staging_folder(out))
         fragments, outlines, unusable, texts = list[Fragment](), [], list[str](), {}
         for run in track(runs):
             points, used = _fuse_run(run, voxel_size, depth_scale or run.recording.depth_scale, max_depth, unusable)
             if used:
                 path, pose = out / f"cloud_bin_{len(fragments)}.ply", run.frames[used[0]][1]
-                write(Path(staged, path.name), points)
+                write(staged / path.name, points)
                 fragments.append(Fragment(path, pose, tuple(run.frames[index][0] for index in used), len(points)))
                 outlines.append(downsample(points.astype(np.float64), 3 * voxel_size).astype(np.float32))
                 heading = [folder.resolve().name, run.recording.folder.resolve().name, used[0], used[-1]]
@@ -120,21 +122,21 @@ def fuse(
         if not fragments:
             raise InputError(f"{unusable[0]} (no frame could be used)")
         names, poses = [one.path.name for one in fragments], [one.pose for one in fragments]
-        _publish(Path(staged), out, texts | truth_files(names, poses, outlines, TRUNCATION * voxel_size))
+        _publish(staged, out, texts | truth_files(names, poses, outlines, TRUNCATION * voxel_size))
     return Fusion(tuple(fragments), without_pose, tuple(unusable), tuple(dict.fromkeys(run.camera for run in runs)))
 
 
-def _runs(recording: Recording, camera: Camera, length: int) -> list[_Run]:
-    """Cut by place, not by the count of valid frames, so that a lost pose does not shift later fragments."""
-    runs: dict[int, _Run] = {}
+def _runs(recording: Recording, camera: Camera, length: int) -> list[_FragmentFrames]:
+    """Cut by place, not by the count of valid frames, so that a lost pose does not move later fragments."""
+    runs: dict[int, _FragmentFrames] = {}
     for index, (image, pose) in enumerate(recording.frames):
         if pose is not None:
-            runs.setdefault(index // length, _Run(recording, camera, {})).frames[index] = image, pose
+            runs.setdefault(index // length, _FragmentFrames(recording, camera, {})).frames[index] = image, pose
     return list(runs.values())
 
 
 def _fuse_run(
-    run: _Run, voxel_size: float, depth_scale: float, max_depth: float, unusable: list[str]
+    run: _FragmentFrames, voxel_size: float, depth_scale: float, max_depth: float, unusable: list[str]
 ) -> tuple[np.ndarray, list[int]]:
     """The surface, as the first frame that was used sees it, and the frames used. Adds the others to `unusable`."""
     volume, used = Volume(run.camera, voxel_size), list[int]()
@@ -175,5 +177,5 @@ def _publish(staged: Path, out: Path, texts: dict[str, str]) -> None:
             (staged / name).write_text(text, "utf-8", "replace")
         for path in _earlier_output(out):  # Fragments left from a longer run would pass for part of this one.
             path.unlink()
-        for path in list(staged.iterdir()):
+        for path in visible_entries(staged):
             path.replace(out / path.name)

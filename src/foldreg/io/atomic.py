@@ -1,13 +1,20 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from foldreg.errors import InputError
+from foldreg.errors import InputError, error_for
+
+if sys.platform != "win32":
+    import fcntl
+
+_PREFIX = ".foldreg-"
+_LOCK = ".in-use"
 
 
 def check_writable(path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -28,19 +35,53 @@ def check_writable(path: str | os.PathLike[str], *, overwrite: bool = False) -> 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a path beside `path` with the same extension. It is renamed to `path` if the block succeeds."""
+    """Yield a hidden path of the same name as `path`. It is renamed to `path` if the block succeeds."""
     target = Path(os.path.realpath(path))  # Write through a link, not over it.
-    temporary = target.with_name(f".foldreg-{secrets.token_hex(6)}{Path(path).suffix}")
     try:
         check_writable(path, overwrite=overwrite)
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        check_writable(path, overwrite=overwrite)
-        if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
+        with staging_folder(target.parent) as folder:
+            yield (temporary := folder / Path(path).name)
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            check_writable(path, overwrite=overwrite)
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
-    finally:
-        temporary.unlink(missing_ok=True)
+        raise error_for(error)(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder for files in progress, which is removed when the block ends.
+
+    A process that is killed cannot remove it. The system then releases its lock, and the next write in `parent` does.
+    """
+    with TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as name, ExitStack() as stack:
+        if sys.platform != "win32":
+            _remove_abandoned(parent)
+            lock = stack.enter_context(Path(name, ".new").open("wb"))
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                Path(lock.name).rename(Path(name, _LOCK))  # Only now may other processes test it.
+        yield Path(name)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for lock in parent.glob(f"{_PREFIX}*/{_LOCK}"):
+        with suppress(OSError), lock.open("rb+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(lock.parent)
+
+
+@contextmanager
+def finding_cause(path: Path) -> Iterator[None]:
+    """Libraries report a full disk in their own ways. If writing more to `path` fails too, raise the system's error."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception:
+        with path.open("ab") as file:
+            file.write(bytes(2**20))
+        raise

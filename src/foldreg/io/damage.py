@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from foldreg.errors import InputError
+from foldreg.errors import InputError, error_for
 
 
 @contextmanager
@@ -21,10 +21,10 @@ def named(name: str | os.PathLike[str]) -> Iterator[None]:
     except MemoryError as error:
         raise _naming(name, InputError("is too large for this machine's memory")) from error
     except OSError as error:
-        raise _naming(name, InputError((error.strerror or str(error)).lower())) from error
+        raise _naming(name, error_for(error)((error.strerror or str(error)).lower())) from error
 
 
-def _naming(name: str | os.PathLike[str], error: InputError) -> InputError:
+def _naming(name: str | os.PathLike[str], error: Exception) -> Exception:
     error = type(error)(f"{name}: {error}")
     vars(error)["filename"] = name
     return error

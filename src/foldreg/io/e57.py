@@ -6,6 +6,7 @@ pye57's own reader drops invalid rows and unknown fields, and its writer stores 
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
@@ -19,6 +20,7 @@ from foldreg.cloud import AXES, COLOUR, NORMAL, Cloud, CoordinateSystem, Native,
 from foldreg.errors import InputError, require_extra
 from foldreg.geometry.transforms import apply_transform, invert, rigid
 from foldreg.io import streams
+from foldreg.io.atomic import finding_cause
 from foldreg.io.attributes import (
     full_colour,
     narrowed,
@@ -207,7 +209,9 @@ def write(path: Path, stream: Stream) -> list[str]:
         lost.append("the coordinate system")
 
     file = libe57.ImageFile(str(path), "w")
-    try:
+    with ExitStack() as stack:
+        stack.callback(file.cancel)  # It deletes the file, unless that is closed.
+        stack.enter_context(finding_cause(path))
         for prefix, address in {"": libe57.E57_V1_0_URI, **_NAMESPACES}.items():
             file.extensionsAdd(prefix, address)
         header = {"formatName": "ASTM E57 3D Imaging Data File", "guid": _guid(), "versionMajor": 1, "versionMinor": 0}
@@ -217,10 +221,6 @@ def write(path: Path, stream: Stream) -> list[str]:
         for index, parts in groupby(_by_scan(stream), key=itemgetter(0)):
             _write_scan(file, (part for _, part in parts), cloud, poses[index], details[index], lost)
         file.close()
-    except libe57.E57Exception as error:
-        raise InputError(f"cannot be written: {str(error).splitlines()[0]}") from error
-    finally:
-        file.cancel()  # It does nothing once the file is closed.
     return lost
 
 

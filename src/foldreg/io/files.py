@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from foldreg.cloud import Cloud
 from foldreg.errors import InputError
 from foldreg.io.arrays import array_cloud, object_cloud, to_array
-from foldreg.io.atomic import atomic_write, check_writable
+from foldreg.io.atomic import atomic_write, check_writable, finding_cause
 from foldreg.io.columns import given_names
 from foldreg.io.damage import check_memory, existing_file, named
 from foldreg.io.formats import format_of
@@ -92,6 +93,13 @@ def write(path: str | os.PathLike[str], cloud: Any, overwrite: bool = False) -> 
     Returns:
         What the format could not hold, in words; empty where nothing was lost.
     """
+    with staged_write(path, cloud, overwrite) as lost:
+        return lost
+
+
+@contextmanager
+def staged_write(path: str | os.PathLike[str], cloud: Any, overwrite: bool = False) -> Iterator[list[str]]:
+    """Like `write`, but the file appears only when the block ends."""
     stream = as_stream(cloud)
     cloud = stream.head
     check_output(path, cloud, overwrite)
@@ -100,6 +108,7 @@ def write(path: str | os.PathLike[str], cloud: Any, overwrite: bool = False) -> 
         for name, column in cloud.attributes.items():
             if np.shape(column)[:1] != (len(cloud),):
                 raise InputError(f"the attribute {name} does not have a row for each of the {len(cloud):,} points")
-    with atomic_write(path, overwrite=overwrite) as temporary, named(path), np.errstate(all="ignore"):
-        lost = form.module().write(temporary, stream if form.writes_streams else stream.whole())
-    return list(dict.fromkeys(lost + form.cannot_hold(cloud)))
+    with atomic_write(path, overwrite=overwrite) as temporary:
+        with named(path), finding_cause(temporary), np.errstate(all="ignore"):
+            lost = form.module().write(temporary, stream if form.writes_streams else stream.whole())
+        yield list(dict.fromkeys(lost + form.cannot_hold(cloud)))
