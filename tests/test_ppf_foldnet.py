@@ -12,10 +12,10 @@ from foldreg.descriptors import ppf_pyramid
 from foldreg.descriptors.patch_pairs import PAIR_FEATURES, Patches, gather_patches, paper_features
 from foldreg.descriptors.patches import patch_cloud
 from foldreg.descriptors.ppf_foldnet import WEIGHTS, encode
-from foldreg.geometry.cleaning import clean
 from foldreg.geometry.neighbours import build_tree
 from foldreg.geometry.transforms import apply_transform, random_motion
-from foldreg.pose import ranking
+from foldreg.model import RANKER
+from foldreg.scan import prepare
 
 
 def features(points, keypoints, radius=0.3, **options):
@@ -114,14 +114,14 @@ def test_occupancy_tells_a_line_along_a_surface_from_one_through_the_air():
 
 def test_normals_face_the_viewpoint_or_else_the_hollow_side():
     bowl = unit(np.random.default_rng(0).normal(size=(6000, 3)))
-    scan = clean(bowl[bowl[:, 2] < -0.3], "bowl")
+    scan = prepare(bowl[bowl[:, 2] < -0.3], "bowl")
     assert (patch_cloud(scan, scan.points[:9], 0.3).normals[:, 2] > 0).all()
     assert (patch_cloud(scan, scan.points[:9], 0.3, viewpoint=np.array([0, 0, -50])).normals[:, 2] < 0).all()
 
 
 @pytest.mark.parametrize("most", [256, 2048, 5000])
 def test_a_dense_patch_is_sampled_to_the_points_asked_for(most):
-    scan = clean(np.random.default_rng(0).uniform(-1, 1, (150_000, 3)) * [1, 1, 0.2], "slab")
+    scan = prepare(np.random.default_rng(0).uniform(-1, 1, (150_000, 3)) * [1, 1, 0.2], "slab")
     cloud = patch_cloud(scan, np.zeros((1, 3)), 0.6, most)
     assert 0.85 * most < gather_patches(cloud, build_tree(cloud.points), slice(None), most).starts[1] <= most
 
@@ -149,7 +149,7 @@ def test_a_keypoint_off_the_scan_gets_finite_features(example):
         ({"viewpoint": (0, 0, 0), "descriptor": "ppf-pyramid"}, "has no patches"),
         ({"model": "nowhere.onnx"}, "no such file"),
         ({"model": __file__}, "not a model"),
-        ({"model": ranking.WEIGHTS}, "no descriptor network"),
+        ({"model": RANKER}, "no descriptor network"),
         ({"model": ppf_pyramid.WEIGHTS}, "is a ppf-pyramid model"),
     ],
 )

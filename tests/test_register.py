@@ -10,10 +10,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import foldreg
+from foldreg import scan
 from foldreg.benchmarks.runner import Trial
 from foldreg.benchmarks.scans import scan_pairs
 from foldreg.geometry.transforms import apply_transform, random_motion
-from foldreg.pose import indexed
 
 TOLERANCE = 0.03  # metres, about the examples' point spacing
 
@@ -112,9 +112,9 @@ def test_a_sixteenth_of_the_density_aligns(example):
 
 
 def test_a_described_scan_is_not_described_again(example, monkeypatch):
-    target, sizes, describe_voxels = foldreg.describe(example.target), [], indexed.describe_voxels
+    target, sizes, describe_voxels = foldreg.describe(example.target), [], scan.describe_voxels
     first = foldreg.register(example.source, target)
-    monkeypatch.setattr(indexed, "describe_voxels", lambda p, *rest: sizes.append(len(p)) or describe_voxels(p, *rest))
+    monkeypatch.setattr(scan, "describe_voxels", lambda p, *rest: sizes.append(len(p)) or describe_voxels(p, *rest))
     assert_array_equal(foldreg.register(example.source, target).transform, first.transform)
     assert set(sizes) == {len(example.source)}
     assert gap(first.transform, example.truth, example.source) < TOLERANCE

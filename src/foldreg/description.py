@@ -1,26 +1,22 @@
 """`describe`: rotation-invariant descriptors of one scan."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from foldreg.descriptors import patches
 from foldreg.descriptors.choice import PYRAMID, Choice, choose_descriptor
-from foldreg.descriptors.networks import Device, check_device, load_model
+from foldreg.descriptors.networks import Device
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS
-from foldreg.descriptors.ppf_pyramid import WEIGHTS, describe_places
+from foldreg.descriptors.ppf_pyramid import describe_places
 from foldreg.errors import InputError, check_positive, check_whole
 from foldreg.executors.threads import Mapper, thread_mapper, usable_cores
-from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_cloud
-from foldreg.pose.indexed import SearchCloud
 from foldreg.pose.planning import check_voxel_size, usual_voxel_size
-from foldreg.scan import load_clean
+from foldreg.scan import Scan, prepare
 
 MOST_KEYPOINTS = 1_000_000
 _PATCH_POINTS = range(64, 20_001)
@@ -39,7 +35,7 @@ class Description:
     features: np.ndarray
     voxel_size: float
     descriptor: str
-    _scan: SearchCloud = field(repr=False)
+    _scan: Scan = field(repr=False)
 
     @property
     def radius(self) -> float:
@@ -79,60 +75,40 @@ def describe(
     """
     choice = choose_descriptor(descriptor, model, device)
     _check_options(choice, voxel_size, radius, patch_points, viewpoint, threads)
-    scan = search_cloud(cloud, "cloud")
-    clean, usual, given = scan.clean, usual_voxel_size(scan.clean), voxel_size or radius
+    scan = prepare(cloud, "cloud")
+    usual, given = usual_voxel_size(scan), voxel_size or radius
     size = radius / RADIUS_IN_VOXELS if radius else voxel_size or usual
     frame = VoxelFrame.random(float(size), np.random.default_rng(0))
     if given and choice.name != PYRAMID:
-        patches.check_radius(clean, frame.voxel_size * RADIUS_IN_VOXELS, usual * RADIUS_IN_VOXELS)
+        patches.check_radius(scan, frame.voxel_size * RADIUS_IN_VOXELS, usual * RADIUS_IN_VOXELS)
     if given and (choice.name == PYRAMID or keypoints is None):
-        check_voxel_size(clean, frame)
+        check_voxel_size(scan, frame)
     if keypoints is not None:
-        points = _keypoints(keypoints, clean, frame.voxel_size)
+        points = _keypoints(keypoints, scan, frame.voxel_size)
     elif choice.name != PYRAMID:
-        points = patches.downsample_along_own_axes(clean.points, 2 * frame.voxel_size) + clean.centre
+        points = patches.downsample_along_own_axes(scan.points, 2 * frame.voxel_size) + scan.centre
     else:
-        described = (SearchCloud(clean, choice.model) if choice.model else scan).indexed(frame, device).described
-        points = frame.points_out(described.cells.points) + clean.centre
+        described = scan.voxels(frame, choice.model)
+        points = frame.points_out(described.cells.points) + scan.centre
         return Description(points, described.features.copy(), frame.voxel_size, choice.name, scan)
-    eye = None if viewpoint is None else _viewpoint(viewpoint) - clean.centre
+    eye = None if viewpoint is None else _viewpoint(viewpoint) - scan.centre
     with thread_mapper(threads or usable_cores()) as mapper:
-        features = _features(choice, clean, points - clean.centre, frame.voxel_size, mapper, patch_points, eye)
+        features = features_at(choice, scan, points - scan.centre, frame.voxel_size, mapper, patch_points, eye)
     return Description(points, features, frame.voxel_size, choice.name, scan)
 
 
-def descriptor_features(
-    descriptor: Any, model: Any, device: Device
-) -> Callable[[CleanCloud, np.ndarray, float, Mapper], np.ndarray] | None:
-    """What gives features (K, D) from a cloud, (K, 3) centred places and a voxel size. None for the default's."""
-    choice = choose_descriptor(descriptor, model, device)
-    return None if choice.is_default else partial(_features, choice)
-
-
-def load_network(device: Device) -> None:
-    """Load the default network now, before two threads would each do it."""
-    check_device(device)
-    load_model(WEIGHTS, device)
-
-
-def search_cloud(given: Any, name: str, scale: float = 1.0) -> SearchCloud:
-    """What the search needs of any input, multiplied by `scale`. A Description brings its earlier work along."""
-    if isinstance(given, Description):
-        return given._scan if scale == 1 else SearchCloud(given._scan.clean.scaled(scale))
-    return SearchCloud(load_clean(given, name).scaled(scale))
-
-
-def _features(
+def features_at(
     choice: Choice,
-    scan: CleanCloud,
+    scan: Scan,
     places: np.ndarray,
     voxel_size: float,
     mapper: Mapper,
     patch_points: int = PATCH_POINTS,
     viewpoint: np.ndarray | None = None,
 ) -> np.ndarray:
+    """Features (K, D) for (K, 3) places in the scan's centred coordinates."""
     if choice.name == PYRAMID:
-        return describe_places(scan.points, places, voxel_size, choice.model or WEIGHTS, choice.device, mapper)
+        return describe_places(scan.points, places, voxel_size, choice.model.descriptor, choice.model.device, mapper)
     cloud = patches.patch_cloud(scan, places, voxel_size * RADIUS_IN_VOXELS, patch_points, viewpoint)
     return choice.patch_descriptor(patch_points)(cloud, mapper)
 
@@ -154,7 +130,7 @@ def _check_options(
         raise InputError("viewpoint and patch_points: ppf-pyramid has no patches; they suit ppf-foldnet and its rivals")
 
 
-def _keypoints(given: Any, scan: CleanCloud, voxel_size: float) -> np.ndarray:
+def _keypoints(given: Any, scan: Scan, voxel_size: float) -> np.ndarray:
     points = as_cloud(given, "keypoints").points
     if len(points) > MOST_KEYPOINTS:
         raise InputError(f"keypoints: {len(points):,} given, of {MOST_KEYPOINTS:,} at the most")

@@ -1,14 +1,71 @@
-"""From whatever the caller gave to a cloud that is fit to register."""
+"""A scan as every stage takes it: read, cleaned and centred once, and described on demand."""
 
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from foldreg.geometry.cleaning import CleanCloud, clean, clean_chunks
+import numpy as np
+
+from foldreg.cloud import Cloud
+from foldreg.descriptors.ppf_pyramid import Voxels, describe_voxels
+from foldreg.geometry.cleaning import MOST_SAMPLED, clean
+from foldreg.geometry.scale import Coverage, measure_coverage
+from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_stream, surface_points
+from foldreg.model import Model
+
+_DESCRIPTIONS_KEPT = 9
 
 
-def load_clean(source: Any, name: str) -> CleanCloud:
-    """Load and clean a path, Cloud or (N, 3) array; a large file in chunks. `name` is for a cloud that has none."""
-    stream = as_stream(source, name)
-    if stream.is_whole:
-        return clean(surface_points(stream.head), stream.head.name)
-    return clean_chunks((chunk.points for chunk in stream.chunks(attributes=False)), stream.count, stream.head.name)
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Valid, distinct `points` (N, 3) with no far strays, given from `centre`, so that survey offsets cost no digits.
+
+    `cloud` is the scan as it was given, with its attributes, faces and range grid. It is None for a file that is
+    read in chunks and never held whole.
+    """
+
+    points: np.ndarray
+    centre: np.ndarray
+    coverage: Coverage
+    invalid: int  # rows with NaN or infinity, and those in a pile at the origin
+    name: str
+    cloud: Cloud | None = None
+    _described: dict[tuple[float, bytes, Model], Voxels] = field(default_factory=dict, init=False, repr=False)
+
+    def scaled(self, factor: float) -> "Scan":
+        """The same scan in another unit."""
+        if factor == 1:
+            return self
+        coverage = self.coverage._replace(area=self.coverage.area * factor**2)
+        cloud = self.cloud and replace(self.cloud, points=self.cloud.points * factor)
+        return replace(self, points=self.points * factor, centre=self.centre * factor, coverage=coverage, cloud=cloud)
+
+    def voxels(self, frame: VoxelFrame, model: Model) -> Voxels:
+        """Its description in `frame`. The latest few are kept, so one scan against many is described once a size."""
+        key = (frame.voxel_size, frame.rotation.tobytes(), model)
+        voxels = self._described.get(key)
+        if voxels is None:
+            self._described[key] = voxels = describe_voxels(
+                frame.points_in(self.points), model.descriptor, model.device
+            )
+            for old in list(self._described)[:-_DESCRIPTIONS_KEPT]:
+                self._described.pop(old, None)
+        return voxels
+
+
+def prepare(given: Any, name: str, scale: float = 1.0) -> Scan:
+    """From a path, Cloud, Description or (N, 3) array, multiplied by `scale`. `name` is for a cloud that has none.
+
+    Raises InputError where the valid points cannot fix a pose.
+    """
+    if isinstance(scan := getattr(given, "_scan", given), Scan):
+        return scan.scaled(scale)
+    stream = as_stream(given, name)
+    cloud = stream.whole() if stream.is_whole else None
+    if cloud is None:
+        chunks, count = (chunk.points for chunk in stream.chunks(attributes=False)), stream.count
+    else:
+        count = len(rows := surface_points(cloud))
+        chunks = (rows[start : start + MOST_SAMPLED] for start in range(0, max(count, 1), MOST_SAMPLED))
+    points, centre, invalid = clean(chunks, count, stream.head.name)
+    return Scan(points, centre, measure_coverage(points), invalid, stream.head.name, cloud).scaled(scale)

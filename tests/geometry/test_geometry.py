@@ -4,15 +4,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 
 from foldreg import InputError
-from foldreg.geometry.cleaning import clean
 from foldreg.geometry.downsampling import distinct, downsample
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
 from foldreg.geometry.pair_features import Surface, pair_features
 from foldreg.geometry.proximity import CELL, build_proximity, is_near, look_up
 from foldreg.geometry.scale import measure_coverage
-from foldreg.geometry.sight import UNSEEN, build_sight, clearance
 from foldreg.geometry.transforms import apply_transform, invert, pose_distances, random_motion, rigid
+from foldreg.geometry.visibility import UNSEEN, build_visibility, clearance
+from foldreg.scan import prepare
 
 
 def on_a_ball(count, seed=0):
@@ -78,11 +78,11 @@ def test_proximity_answers_near_the_cloud_and_nowhere_else():
     assert not is_near(table, np.eye(4), 10 * on_a_ball(200)).any()
 
 
-def test_sight_tells_in_front_from_behind_and_unseen():
+def test_visibility_tells_in_front_from_behind_and_unseen():
     wall = np.column_stack([np.indices((40, 40)).reshape(2, -1).T - 20, np.full(1600, 40)]).astype(np.float32)
-    sight = build_sight(wall, np.tile(np.float32([0, 0, -1]), (1600, 1)), np.zeros(3, np.float32))
+    sight = build_visibility(wall, np.tile(np.float32([0, 0, -1]), (1600, 1)), np.zeros(3, np.float32))
     ahead, behind, unseen = (clearance(sight.ranges, *np.float32([0, 0, z])) for z in (25, 50, -25))
-    assert (ahead, behind, unseen, sight.doubt) == pytest.approx((15, -10, UNSEEN, 0), abs=0.2)
+    assert (ahead, behind, unseen, sight.hidden_share) == pytest.approx((15, -10, UNSEEN, 0), abs=0.2)
 
 
 def test_coverage_follows_area_and_not_density():
@@ -104,7 +104,7 @@ def test_pose_distance_is_the_root_mean_square_gap():
 def test_cleaning_counts_invalid_returns_and_drops_strays_and_repeats():
     points = on_a_ball(500) + 3
     spoiled = np.vstack([points, points[:99], [[np.nan, 0, 0], [0, np.inf, 0], [900, 0, 0]], np.zeros((7, 3))])
-    cleaned = clean(spoiled, "scan")
+    cleaned = prepare(spoiled, "scan")
     assert cleaned.invalid == 9
     assert_allclose(cleaned.points + cleaned.centre, points)
 
@@ -119,4 +119,4 @@ def test_cleaning_counts_invalid_returns_and_drops_strays_and_repeats():
 )
 def test_degenerate_clouds_are_refused(points, cause):
     with pytest.raises(InputError, match=f"scan: .*{cause}"):
-        clean(points, "scan")
+        prepare(points, "scan")

@@ -15,7 +15,7 @@ from foldreg.errors import InputError
 from foldreg.geometry import cleaning
 from foldreg.geometry.transforms import random_motion
 from foldreg.io import streams
-from foldreg.scan import load_clean
+from foldreg.scan import prepare
 
 STREAMED = [".ply", ".pcd", ".las", ".laz", ".e57", ".bin"]
 
@@ -74,7 +74,7 @@ def test_a_file_and_its_array_give_one_sample_and_an_exact_count(tmp_path, suffi
     array = points(9000)
     array[1000:2500], array[2500:4000, 1], array[at_origin] = np.nan, np.inf, 0
     io.write(tmp_path / f"a{suffix}", array)
-    from_file, from_array = load_clean(tmp_path / f"a{suffix}", "source"), load_clean(array, "source")
+    from_file, from_array = prepare(tmp_path / f"a{suffix}", "source"), prepare(array, "source")
     assert from_file.invalid == from_array.invalid == invalid
     assert 900 < len(from_file.points) < 1100
     assert_array_equal(from_file.points, from_array.points)
@@ -87,7 +87,7 @@ def test_memory_stays_far_below_the_size_of_the_points(tmp_path, monkeypatch, su
     for count in (2000, 200_000):  # The first round imports and compiles.
         io.write(f"a{suffix}", points(count), overwrite=True)
         tracemalloc.start()
-        load_clean(f"a{suffix}", "source")
+        prepare(f"a{suffix}", "source")
         result = CliRunner().invoke(app, ["apply", "m.txt", f"a{suffix}", "-o", f"a{suffix}", "--force"])
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()

@@ -6,22 +6,23 @@ import pytest
 import foldreg
 from foldreg.executors import Executor
 from foldreg.geometry.transforms import invert, random_motion, rigid
+from foldreg.model import Model
 from foldreg.multiview.contact import Contact, likeness
 from foldreg.multiview.joining import Joiner
 from foldreg.multiview.journal import Journal
 from foldreg.multiview.merging import merge
 from foldreg.multiview.outcome import outcome
-from foldreg.multiview.pairs import settled_contact
+from foldreg.multiview.pairs import nearest_contact
 from foldreg.multiview.pose_graph import optimise, small_motions
 from foldreg.multiview.rounds import _resemblance, lay_out
-from foldreg.multiview.scans import Scans, load_thinned
+from foldreg.multiview.scans import Scans, load_downsampled
 from foldreg.multiview.work import Work
 
 
 @pytest.fixture(scope="module")
 def scans(survey, elsewhere):
-    clouds = [load_thinned(points, "scan") for points in [*survey.scans[:2], survey.scans[3], *elsewhere.scans]]
-    return Scans(clouds, 0, Work(Executor()))
+    clouds = [load_downsampled(points, "scan") for points in [*survey.scans[:2], survey.scans[3], *elsewhere.scans]]
+    return Scans(clouds, 0, Model(), Work(Executor()))
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def journal(scans):
 
 def convincing(scans, pair, pose):
     """A false pose that the two scans alone would make look certain."""
-    return replace(settled_contact(scans, pair, pose), confidence=0.999, support=300, conflict=30, intruding=0)
+    return replace(nearest_contact(scans, pair, pose), confidence=0.999, support=300, conflict=30, intruding=0)
 
 
 def test_scans_resemble_those_of_their_own_street_most(scans):
@@ -86,7 +87,7 @@ def test_the_pose_graph_closes_a_drifted_loop_and_ignores_an_outlier():
 
 def test_a_large_scan_is_held_thinned():
     points = np.random.default_rng(0).random((300_000, 3)) * (1, 1, 0.001)
-    assert 50_000 < len(load_thinned(points, "scan").points) < 130_000
+    assert 50_000 < len(load_downsampled(points, "scan").points) < 130_000
 
 
 def test_merging_keeps_attributes_and_drops_invalid_returns():

@@ -3,25 +3,27 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from foldreg.description import search_cloud
 from foldreg.geometry.transforms import apply_transform, pose_distances, random_motion, rigid
+from foldreg.model import RANKER, Model
 from foldreg.pose.attempt import make_attempt
 from foldreg.pose.hypotheses import propose_poses
 from foldreg.pose.matching import Matches, match
 from foldreg.pose.planning import plan_attempts
 from foldreg.pose.ranking import chances, score_poses
+from foldreg.scan import prepare
 
 
 @pytest.fixture(scope="module")
 def attempt_and_truth(example):
-    moving, fixed = search_cloud(example.source, "source"), search_cloud(example.target, "target")
-    truth = rigid(np.eye(3), -fixed.clean.centre) @ example.truth @ rigid(np.eye(3), moving.clean.centre)
-    return make_attempt(moving, fixed, *next(plan_attempts(moving.clean, fixed.clean, seed=0))), truth
+    moving, fixed = prepare(example.source, "source"), prepare(example.target, "target")
+    truth = rigid(np.eye(3), -fixed.centre) @ example.truth @ rigid(np.eye(3), moving.centre)
+    frame, effort = next(plan_attempts(moving, fixed, seed=0))
+    return make_attempt(moving.voxels(frame, Model()), fixed.voxels(frame, Model()), frame, effort, Model()), truth
 
 
 def test_a_cloud_matches_itself_cell_for_cell(attempt_and_truth):
-    described = attempt_and_truth[0].moving.described
-    matches, _ = match(described, described, 100)
+    described = attempt_and_truth[0].moving
+    matches, _ = match(described, described, 100, Model())
     assert np.mean((matches.moving == matches.fixed).all(0)) > 0.6
     assert (np.diff(matches.weights) <= 0).all()
 
@@ -38,18 +40,18 @@ def test_the_pose_is_found_among_97_percent_wrong_matches():
     assert pose_distances(poses[:1], motion[None], points)[0, 0] < 0.5
 
 
-def test_settling_pulls_a_near_pose_in(attempt_and_truth):
+def test_icp_pulls_a_near_pose_in(attempt_and_truth):
     attempt, truth = attempt_and_truth
-    size, points = attempt.frame.voxel_size, attempt.frame.points_out(attempt.moving.described.cells.points)
+    size, points = attempt.frame.voxel_size, attempt.frame.points_out(attempt.moving.cells.points)
     start = rigid(Rotation.from_rotvec([0.03, -0.02, 0.02]).as_matrix(), np.full(3, 0.7 * size)) @ truth
-    before, after = pose_distances(np.stack([start, *attempt.settle(start[None])]), truth[None], points)[:, 0]
+    before, after = pose_distances(np.stack([start, *attempt.icp(start[None])]), truth[None], points)[:, 0]
     assert before > size > 2 * after
 
 
 def test_the_true_pose_outscores_shifted_ones(attempt_and_truth):
     attempt, truth = attempt_and_truth
     poses = np.stack([rigid(np.eye(3), shift) @ truth for shift in 0.5 * np.eye(4, 3, -1)])
-    assert chances(score_poses(attempt.weigh(poses).features))[0] > 0.95
+    assert chances(score_poses(attempt.verify(poses).features, RANKER))[0] > 0.95
 
 
 def test_chances_leave_room_for_no_pose_being_right():

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import foldreg
 from foldreg.cli import app
 from foldreg.descriptors import ppf_pyramid
-from foldreg.descriptors.networks import run_model
+from foldreg.descriptors.networks import run_network
 from foldreg.descriptors.patch_pairs import PAIR_FEATURES
 from foldreg.descriptors.ppf_foldnet import encode
 from foldreg.geometry.pyramid import build_pyramid
@@ -120,7 +120,7 @@ def test_the_pyramid_adapts_from_the_shipped_weights(scans, example, tmp_path):
 
     def departure():
         found = course.network({name: torch.from_numpy(array) for name, array in inputs.items()}).descriptors
-        return np.abs(found.detach().numpy() - run_model(ppf_pyramid.WEIGHTS, inputs)[0]).max()
+        return np.abs(found.detach().numpy() - run_network(ppf_pyramid.WEIGHTS, inputs)[0]).max()
 
     assert departure() < 1e-3
     (report,) = Trainer(tmp_path, course).run()

@@ -8,17 +8,17 @@ from typer.testing import CliRunner
 
 from foldreg import InputError, describe
 from foldreg.cli import app
-from foldreg.descriptors.networks import run_model
+from foldreg.descriptors.networks import run_network
 from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.transforms import random_motion
-from foldreg.pose.matching import MATCHER
+from foldreg.model import MATCHER
 from foldreg.pose.ranking import chances, score_poses
 from foldreg.training import ranker
 from foldreg.training.batches import PairBatches
-from foldreg.training.contests import Contest
 from foldreg.training.courses import PyramidCourse, Recipe
 from foldreg.training.matcher import Matcher
 from foldreg.training.network import PyramidNetwork
+from foldreg.training.ranker_data import LabelledPoses
 from foldreg.training.sources import GeneratedScans
 from foldreg.training.stored_weights import load_weights
 from foldreg.training.trainer import Trainer
@@ -63,7 +63,7 @@ def test_onnx_gives_what_pytorch_gives(trained, inputs):
     for weight in network.parameters():
         weight.data = weight.data.half().float() if weight.ndim == 2 else weight.data  # as the file stores them
     for found, expected in zip(
-        run_model(trained / "ppf_pyramid.onnx", inputs), outputs_of(network, inputs), strict=True
+        run_network(trained / "ppf_pyramid.onnx", inputs), outputs_of(network, inputs), strict=True
     ):
         assert_allclose(found, expected, atol=2e-3 * float(expected.abs().max()))
 
@@ -91,7 +91,7 @@ def test_a_checkpoint_that_names_no_course_resumes(trained, tmp_path):
 def test_the_shipped_matcher_gives_what_pytorch_gives():
     queries, features = (0.2 * np.random.default_rng(count).normal(size=(count, 32)).astype("f") for count in (9, 40))
     expected = Matcher()(torch.from_numpy(queries), torch.from_numpy(features))
-    for found, wanted in zip(run_model(MATCHER, {"queries": queries, "features": features}), expected, strict=True):
+    for found, wanted in zip(run_network(MATCHER, {"queries": queries, "features": features}), expected, strict=True):
         assert_allclose(found, wanted, rtol=1e-3)
 
 
@@ -121,6 +121,6 @@ def test_the_rankers_chances_are_calibrated(monkeypatch):
     monkeypatch.setattr(ranker, "_STEPS", 400)
     rng = np.random.default_rng(0)
     features = rng.choice(np.float32([0, 3]), (3000, 1, 1))
-    contests = [Contest(row, rng.random(1) < (0.9 if row.item() else 0.3)) for row in features]
+    contests = [LabelledPoses(row, rng.random(1) < (0.9 if row.item() else 0.3)) for row in features]
     scores = ranker.fit_ranker(contests, seed=0)(torch.tensor([[0.0], [3.0]])).detach().numpy()
     assert_allclose([chances(score[None])[0] for score in scores], [0.3, 0.9], atol=0.05)

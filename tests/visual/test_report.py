@@ -15,8 +15,8 @@ from visual.reported import SURVEY, alignment_of, hills, registration_of
 
 import foldreg
 from foldreg.cli import app
-from foldreg.geometry.cleaning import clean
 from foldreg.geometry.transforms import apply_transform, invert, rigid
+from foldreg.scan import prepare
 from foldreg.visual.report import page, write_alignment_report, write_pair_report
 from foldreg.visual.report.graph import lay_out_graph
 from foldreg.visual.report.samples import take_sample
@@ -71,7 +71,7 @@ def test_the_size_limit_holds_by_thinning_every_scan(tmp_path, monkeypatch):
 
 def test_a_scan_that_crowds_round_its_scanner_is_sampled_evenly():
     crowded = np.concatenate([hills(0, points=10_000), hills(0, points=40_000) * 0.1])
-    sample = take_sample(clean(crowded, "scan"), 4000, 1000)
+    sample = take_sample(prepare(crowded, "scan"), 4000, 1000)
     shown = apply_transform(sample.own_from_sample, sample.points[sample.shown])
     assert 800 < len(shown) <= 1000
     assert (shown[:, :2] < 1).all(axis=1).mean() < 0.03

@@ -67,7 +67,7 @@ def train(
         written = [trainer.model_file]
         if pyramid and not scans:
             ranker, task = RankerRun(out, seed), bar.add_task("Poses to rank", total=contests)
-            for count in ranker.gather_contests(contests):
+            for count in ranker.gather_examples(contests):
                 bar.advance(task, count)
             bar.update(task, description="Fitting the ranker")
             ranker.save_ranker()

@@ -13,12 +13,14 @@ from foldreg.descriptors.networks import (
     FORMAT_KEY,
     FORMAT_VERSION,
     Device,
+    Weights,
     check_device,
-    load_model,
-    model_notes,
+    load_network,
+    network_notes,
 )
 from foldreg.descriptors.protocol import PatchDescriptor
 from foldreg.errors import InputError
+from foldreg.model import RANKER, Model
 
 PYRAMID, FOLDNET = "ppf-pyramid", "ppf-foldnet"
 DESCRIPTORS = (PYRAMID, FOLDNET, "fpfh", "shot", "spin-images")
@@ -26,15 +28,11 @@ DESCRIPTORS = (PYRAMID, FOLDNET, "fpfh", "shot", "spin-images")
 
 @dataclass(frozen=True)
 class Choice:
-    """A descriptor, with its model file if that is not the shipped one."""
+    """A descriptor, and the model that the search runs."""
 
     name: str
-    model: Path | None
-    device: Device
-
-    @property
-    def is_default(self) -> bool:
-        return self.name == PYRAMID and self.model is None
+    model: Model
+    foldnet: Path | None = None  # in place of ppf-foldnet's shipped weights
 
     def patch_descriptor(self, patch_points: int) -> PatchDescriptor:
         """For any but ppf-pyramid. Each is a function in a module of its own name, loaded only when it is wanted."""
@@ -42,8 +40,8 @@ class Choice:
         module = import_module(f"foldreg.descriptors.{function}")
         if self.name != FOLDNET:
             return getattr(module, function)
-        weights = self.model or module.WEIGHTS
-        return partial(module.ppf_foldnet, patch_points=patch_points, weights=weights, device=self.device)
+        weights = self.foldnet or module.WEIGHTS
+        return partial(module.ppf_foldnet, patch_points=patch_points, weights=weights, device=self.model.device)
 
 
 def choose_descriptor(name: Any, model: Any, device: Device) -> Choice:
@@ -52,21 +50,47 @@ def choose_descriptor(name: Any, model: Any, device: Device) -> Choice:
         raise InputError(f"descriptor {name!r}: unknown; choose from {', '.join(DESCRIPTORS)}")
     check_device(device)
     if model is None:
-        return Choice(name or PYRAMID, None, device)
+        return Choice(name or PYRAMID, Model(device=device))
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"model: must be the path of a model file, not {model!r}")
     held = _descriptor_in(Path(model), device)
     if name not in (None, held):
         raise InputError(f"{model}: is a {held} model, but the descriptor asked for is {name}")
-    return Choice(held, Path(model), device)
+    if held == FOLDNET:
+        return Choice(held, Model(device=device), Path(model))
+    return Choice(held, Model(Path(model).read_bytes(), _ranker_for(Path(model)), device=device))
+
+
+def _ranker_for(descriptor: Path) -> Weights:
+    """The ranker that `foldreg train` fitted to this descriptor and left beside it, or else the shipped one."""
+    ranker = descriptor.with_name(RANKER.name)
+    if descriptor.name != ppf_pyramid.WEIGHTS.name or not ranker.exists():
+        return RANKER
+    _notes(ranker, "cpu")
+    if _inputs(ranker, "cpu") != _inputs(RANKER, "cpu"):
+        raise InputError(f"{ranker}: is not a ranker that `foldreg train` wrote; move it away from {descriptor.name}")
+    return ranker.read_bytes()
 
 
 def _descriptor_in(model: Path, device: Device) -> str:
+    named = _notes(model, device).get(DESCRIPTOR_KEY)
+    # The entry is optional for ppf-pyramid, which its inputs tell from a ranker.
+    held = PYRAMID if _inputs(model, device) == _inputs(ppf_pyramid.WEIGHTS, device) else named
+    if held not in (PYRAMID, FOLDNET):
+        raise InputError(f"{model}: holds no descriptor network; give ppf_pyramid.onnx or ppf_foldnet.onnx")
+    return held
+
+
+def _inputs(network: Path, device: Device) -> list[tuple[str, list[int]]]:
+    return [(port.name, port.shape[1:]) for port in load_network(network, device).get_inputs()]
+
+
+def _notes(model: Path, device: Device) -> dict[str, str]:
     if not model.is_file():
         cause = "is a folder; give the .onnx file that `foldreg train` wrote" if model.is_dir() else "no such file"
         raise InputError(f"{model}: {cause}")
     try:
-        notes = model_notes(model, device)
+        notes = network_notes(model, device)
     except InputError:
         raise
     except Exception as error:  # onnxruntime's errors share no narrower base
@@ -75,11 +99,4 @@ def _descriptor_in(model: Path, device: Device) -> str:
         raise InputError(f"{model}: not a foldreg model")
     if notes[FORMAT_KEY] != FORMAT_VERSION:
         raise InputError(f"{model}: has model format {notes[FORMAT_KEY]}, which needs a newer foldreg")
-    # The entry is optional for ppf-pyramid, which its inputs tell from a ranker.
-    given, usual = (
-        [port.name for port in load_model(path, device).get_inputs()] for path in (model, ppf_pyramid.WEIGHTS)
-    )
-    held = PYRAMID if given == usual else notes.get(DESCRIPTOR_KEY)
-    if held not in (PYRAMID, FOLDNET):
-        raise InputError(f"{model}: holds no descriptor network; give ppf_pyramid.onnx or ppf_foldnet.onnx")
-    return held
+    return notes

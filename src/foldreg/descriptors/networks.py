@@ -12,13 +12,15 @@ from foldreg.errors import InputError
 FORMAT_KEY, FORMAT_VERSION = "foldreg.model", "1"
 DESCRIPTOR_KEY = "foldreg.descriptor"
 
+Weights = Path | bytes
+"""An ONNX file, or what it holds."""
 Device = Literal["cpu", "cuda"]
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 
-def run_model(path: Path, inputs: dict[str, np.ndarray], device: Device = "cpu") -> list[np.ndarray]:
-    """The model's outputs. Each model is loaded once, and may be run from several threads at a time."""
-    return load_model(path, device).run(None, inputs)
+def run_network(weights: Weights, inputs: dict[str, np.ndarray], device: Device = "cpu") -> list[np.ndarray]:
+    """The network's outputs. Each network is loaded once, and may be run from several threads at a time."""
+    return load_network(weights, device).run(None, inputs)
 
 
 def check_device(device: str) -> None:
@@ -31,19 +33,21 @@ def check_device(device: str) -> None:
         )
 
 
-def model_notes(path: Path, device: Device = "cpu") -> dict[str, str]:
+def network_notes(weights: Weights, device: Device = "cpu") -> dict[str, str]:
     """The file's metadata entries."""
-    return load_model(path, device).get_modelmeta().custom_metadata_map
+    return load_network(weights, device).get_modelmeta().custom_metadata_map
 
 
-def load_model(path: Path, device: Device) -> onnxruntime.InferenceSession:
-    """The model's session, which is loaded again only if the file has changed."""
-    stat = path.stat()
-    return _session(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns), device)
+def load_network(weights: Weights, device: Device) -> onnxruntime.InferenceSession:
+    """The network's session, which is loaded again only if the file has changed."""
+    if isinstance(weights, bytes):
+        return _session(weights, (), device)
+    stat = weights.stat()
+    return _session(weights, (stat.st_ino, stat.st_size, stat.st_mtime_ns), device)
 
 
 @lru_cache(maxsize=16)
-def _session(path: Path, _stamp: tuple[int, ...], device: Device) -> onnxruntime.InferenceSession:
+def _session(weights: Weights, _stamp: tuple[int, ...], device: Device) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # it would warn of the decoder's weights, which only training reads
     # One thread a cloud: the operators are too small to share, and a session with no threads survives a fork.
@@ -52,7 +56,7 @@ def _session(path: Path, _stamp: tuple[int, ...], device: Device) -> onnxruntime
     options.enable_cpu_mem_arena = False  # it would keep the memory of the largest cloud for good
     if device == "cuda":
         onnxruntime.preload_dlls()  # finds CUDA where pip put it
-    session = onnxruntime.InferenceSession(path, options, providers=[_PROVIDERS[device]])
+    session = onnxruntime.InferenceSession(weights, options, providers=[_PROVIDERS[device]])
     if _PROVIDERS[device] not in session.get_providers():  # it falls back to the CPU on its own
         raise InputError(f"device {device!r}: onnxruntime finds no GPU that it can use on this machine")
     return session

@@ -4,10 +4,11 @@ import numpy as np
 
 from foldreg.descriptors.protocol import PatchCloud
 from foldreg.errors import InputError
-from foldreg.geometry.cleaning import FEWEST_POINTS, CleanCloud
+from foldreg.geometry.cleaning import FEWEST_POINTS
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.neighbours import Tree, build_tree, nearest
 from foldreg.geometry.normals import fit_normals
+from foldreg.scan import Scan
 
 RADIUS_IN_VOXELS = 6.0  # the paper's 30 cm, at the 5 cm that suits rooms
 PATCH_POINTS = 2048
@@ -18,13 +19,13 @@ _VIEW_DISTANCE = 4.0  # cloud radii, for a surface that faces one way
 
 
 def patch_cloud(
-    scan: CleanCloud,
+    scan: Scan,
     keypoints: np.ndarray,
     radius: float,
     patch_points: int = PATCH_POINTS,
     viewpoint: np.ndarray | None = None,
 ) -> PatchCloud:
-    """Thin a scan to about `patch_points` a patch at the most, and fit normals that face the viewpoint.
+    """Downsample a scan to about `patch_points` a patch at the most, and fit normals that face the viewpoint.
 
     The (K, 3) `keypoints` and the (3,) `viewpoint` are given from the scan's centre, in its units.
     """
@@ -37,7 +38,7 @@ def patch_cloud(
     return PatchCloud(*(part for places, normals in fitted for part in (places, _facing(places, normals, eye))))
 
 
-def check_radius(scan: CleanCloud, radius: float, suited: float) -> None:
+def check_radius(scan: Scan, radius: float, suited: float) -> None:
     """Refuse a radius at which patches would be all but empty, or all hold the whole scan as a few points."""
     too_small = scan.coverage.area > radius**2 * scan.coverage.points
     if too_small or scan.coverage.area < FEWEST_POINTS * (_NORMAL_SPACING * radius) ** 2:
@@ -48,7 +49,7 @@ def check_radius(scan: CleanCloud, radius: float, suited: float) -> None:
 
 
 def downsample_along_own_axes(points: np.ndarray, spacing: float) -> np.ndarray:
-    """Thin (N, 3) points on a grid that follows their principal axes. It is symmetric, so no axis needs a sign."""
+    """Downsample (N, 3) points on a grid along their principal axes. It is symmetric, so no axis needs a sign."""
     centre = points.mean(0)
     offsets = points - centre
     axes = np.linalg.eigh(offsets.T @ offsets)[1]

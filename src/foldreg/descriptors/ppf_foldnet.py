@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldreg.descriptors.networks import Device, model_notes, run_model
+from foldreg.descriptors.networks import Device, network_notes, run_network
 from foldreg.descriptors.patch_pairs import PAIR_FEATURES, gather_patches, merge_pairs
 from foldreg.descriptors.patches import PATCH_POINTS
 from foldreg.descriptors.protocol import PatchCloud
@@ -27,7 +27,7 @@ def ppf_foldnet(
     device: Device = "cpu",
 ) -> np.ndarray:
     """The whitened codeword (K, 512) of each keypoint's patch."""
-    kind, tree = PAIR_FEATURES[model_notes(weights, device)[PAIR_FEATURE_KEY]], build_tree(cloud.points)
+    kind, tree = PAIR_FEATURES[network_notes(weights, device)[PAIR_FEATURE_KEY]], build_tree(cloud.points)
     features = np.empty((len(cloud.keypoints), CODEWORD_SIZE), np.float32)
 
     def encode_share(start: int) -> None:
@@ -43,4 +43,4 @@ def ppf_foldnet(
 
 def encode(pairs: np.ndarray, weights: Path = WEIGHTS, device: Device = "cpu") -> np.ndarray:
     """Whitened codewords (B, 512) for float32 pair features (B, P, 4). Order and repeats among the P do not matter."""
-    return run_model(weights, {"pairs": pairs}, device)[0]
+    return run_network(weights, {"pairs": pairs}, device)[0]

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from foldreg.descriptors.networks import Device, run_model
+from foldreg.descriptors.networks import Device, Weights, run_network
 from foldreg.executors.threads import Mapper
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pair_features import Surface
+from foldreg.geometry.proximity import Proximity, build_proximity
 from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.transforms import unit
+from foldreg.geometry.visibility import Visibility, build_visibility
 from foldreg.geometry.voxel_frame import VoxelFrame
 
 WEIGHTS = Path(__file__).with_name("ppf_pyramid.onnx")
@@ -20,8 +22,10 @@ _GRID_SIZES = (1.0, 1.0, 0.8, 1.3)  # voxels
 
 
 @dataclass(frozen=True)
-class DescribedCloud:
-    """A cloud as the network sees it. Lengths are in voxels, and arrays are float32.
+class Voxels:
+    """A scan at one voxel size, as the network sees it, with tables that check a pose in constant time a point.
+
+    Lengths are in voxels, and arrays are float32.
 
     Normals point to the side from which the surface was seen. The network is sure of that side where `sureness`
     is near 1, and guesses where it is near 0.
@@ -33,32 +37,35 @@ class DescribedCloud:
     features: np.ndarray  # (cells, 32), of unit length
     distinctness: np.ndarray  # (cells,) the chance that a cell is matched rightly where both scans saw it
     sureness: np.ndarray  # (cells,)
-    sensor: np.ndarray  # (3,) where the sensor seems to have stood
+    proximity: Proximity  # of the fine points
+    visibility: Visibility  # from where the sensor seems to have stood
 
 
-def describe_voxels(points: np.ndarray, weights: Path = WEIGHTS, device: Device = "cpu") -> DescribedCloud:
+def describe_voxels(points: np.ndarray, weights: Weights = WEIGHTS, device: Device = "cpu") -> Voxels:
     """Describe (N, 3) float64 points that are centred and measured in voxels."""
     pyramid = build_pyramid(points)
-    features, distinctness, facing, to_sensor, _ = run_model(weights, pyramid.network_inputs(), device)
+    features, distinctness, facing, to_sensor, _ = run_network(weights, pyramid.network_inputs(), device)
     fine, cells = pyramid.levels[:2]
-    cells = _turned(cells, facing)
-    return DescribedCloud(
-        _turned(fine, np.einsum("ni,ni->n", fine.normals, cells.normals[pyramid.parents])),
+    cells = _oriented(cells, facing)
+    fine = _oriented(fine, np.einsum("ni,ni->n", fine.normals, cells.normals[pyramid.parents]))
+    return Voxels(
+        fine,
         pyramid.parents,
         cells,
         features,
         0.5 + 0.5 * np.tanh(distinctness / 2),
         np.tanh(np.abs(facing) / 2),
-        (pyramid.levels[-1].points + to_sensor).mean(0),
+        build_proximity(fine.points),
+        build_visibility(fine.points, fine.normals, (pyramid.levels[-1].points + to_sensor).mean(0)),
     )
 
 
 def describe_places(
-    points: np.ndarray, places: np.ndarray, voxel_size: float, weights: Path, device: Device, mapper: Mapper
+    points: np.ndarray, places: np.ndarray, voxel_size: float, weights: Weights, device: Device, mapper: Mapper
 ) -> np.ndarray:
     """Descriptors (K, 32) for any (K, 3) places on a centred cloud.
 
-    They are the mean over a few grids, each turned another way, which evens out where the voxels happen to fall.
+    They are the mean over a few grids, each rotated another way, which evens out where the voxels happen to fall.
     """
 
     def on_grid(frame: VoxelFrame) -> np.ndarray:
@@ -68,12 +75,12 @@ def describe_places(
     return unit(np.sum(list(mapper(on_grid, [VoxelFrame.random(size * voxel_size, rng) for size in _GRID_SIZES])), 0))
 
 
-def _blended(described: DescribedCloud, places: np.ndarray) -> np.ndarray:
+def _blended(described: Voxels, places: np.ndarray) -> np.ndarray:
     around = nearest(build_tree(described.cells.points), places, 6)
     squared = np.square(described.cells.points[around] - places[:, None]).sum(2)
     blend = np.einsum("kn,knf->kf", np.exp(-0.5 * (squared - squared[:, :1]).clip(0)), described.features[around])
     return unit(blend.astype(np.float32))
 
 
-def _turned(surface: Surface, signs: np.ndarray) -> Surface:
+def _oriented(surface: Surface, signs: np.ndarray) -> Surface:
     return surface._replace(normals=surface.normals * np.copysign(np.float32(1), signs)[:, None])

@@ -1,1 +1,1 @@
-"""Transforms, thinning, neighbours, normals, pair features and scale, all on plain arrays."""
+"""Transforms, downsampling, neighbours, normals, pair features and scale, all on plain arrays."""

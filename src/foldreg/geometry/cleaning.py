@@ -1,14 +1,12 @@
 """From points as a file holds them to points that are fit to register."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldreg.errors import InputError
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.downsampling import distinct
-from foldreg.geometry.scale import Coverage, measure_coverage
 
 FEWEST_POINTS = 30
 MOST_SAMPLED = 500_000  # more would fill no further voxels
@@ -18,32 +16,11 @@ _LINE_WIDTH = 1e-4  # of its length
 _LARGEST_COORDINATE = 1e100  # its square still fits a float64
 
 
-@dataclass(frozen=True)
-class CleanCloud:
-    """Valid, distinct points (N, 3) with no far strays, given from `centre`, so that survey offsets cost no digits."""
+def clean(chunks: Iterable[np.ndarray], count: int, name: str) -> tuple[np.ndarray, np.ndarray, int]:
+    """Of `count` float64 points in chunks: the usable ones less their centre, that centre, and the invalid count.
 
-    points: np.ndarray
-    centre: np.ndarray
-    coverage: Coverage
-    invalid: int  # rows with NaN or infinity, and those in a pile at the origin
-    name: str
-
-    def scaled(self, factor: float) -> "CleanCloud":
-        """The same cloud in another unit."""
-        if factor == 1:
-            return self
-        coverage = self.coverage._replace(area=self.coverage.area * factor**2)
-        return replace(self, points=self.points * factor, centre=self.centre * factor, coverage=coverage)
-
-
-def clean(points: np.ndarray, name: str) -> CleanCloud:
-    """Prepare (N, 3) float64 points. Raises InputError where what is left cannot fix a pose."""
-    chunks = (points[start : start + MOST_SAMPLED] for start in range(0, max(len(points), 1), MOST_SAMPLED))
-    return clean_chunks(chunks, len(points), name)
-
-
-def clean_chunks(chunks: Iterable[np.ndarray], count: int, name: str) -> CleanCloud:
-    """`clean` for `count` points that come a chunk at a time. Where the chunks end makes no difference."""
+    Where the chunks end makes no difference. Raises InputError where what is left cannot fix a pose.
+    """
     points, invalid = _valid_sample(chunks, count)
     points = distinct(np.require(points, requirements=("C", "W")))
     if len(points) >= FEWEST_POINTS:
@@ -56,7 +33,7 @@ def clean_chunks(chunks: Iterable[np.ndarray], count: int, name: str) -> CleanCl
     spreads = np.linalg.eigvalsh(np.cov(_spread_sample(points).T))
     if spreads[1] <= _LINE_WIDTH**2 * spreads[2]:
         raise InputError(f"{name}: the points are collinear, which leaves the pose undetermined")
-    return CleanCloud(points, centre, measure_coverage(points), invalid, name)
+    return points, centre, invalid
 
 
 def _valid_sample(chunks: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, int]:

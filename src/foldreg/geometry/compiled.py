@@ -4,12 +4,19 @@ Kernels release the GIL and run on plain Python threads. Numba's own thread pool
 fork or when called from several threads, and they triple the time to compile.
 """
 
+import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from numbers import Number
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,11 +25,43 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use and keep the machine code on disk."""
+    """Compile `function` on first use and keep the machine code on disk, where there is a folder to write to."""
     # A kernel that is called, not inlined, may be linked to either of two copies that round differently, and the
     # first run would then not match later ones.
-    compile_ = numba.njit(cache=True, nogil=True, forceinline=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compile_(function))
+    compiled: Any = numba.njit(nogil=True, forceinline=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+class _KernelCache(FunctionCache):
+    """Numba's own cache misses a change to a constant or a helper that a kernel takes from another file."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        return *super()._index_key(sig, codegen), hashlib.sha256(_ingredients(self._py_func).encode()).hexdigest()
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next run's time
+            super().save_overload(sig, data)
+
+
+def _ingredients(value: Any) -> str:
+    """A text that changes whenever anything does that would be compiled from `value`."""
+    if isinstance(value, Dispatcher):
+        return repr(sorted(_FAST_MATH)) + _ingredients(value.py_func)
+    if isinstance(value, FunctionType):
+        names = value.__code__.co_names
+        used = [value.__globals__[name] for name in names if name in value.__globals__]
+        own_modules = [one for one in used if isinstance(one, ModuleType) and one.__name__.startswith("foldreg")]
+        used += [getattr(module, name, None) for module in own_modules for name in names]
+        return _ingredients((value.__code__, value.__defaults__, *used))
+    if isinstance(value, CodeType):
+        return _ingredients((value.co_code, value.co_names, value.co_consts))
+    if isinstance(value, tuple):
+        return f"({','.join(map(_ingredients, value))})"
+    if isinstance(value, np.ndarray):
+        return repr((value.dtype, value.tolist()))
+    return repr(value) if isinstance(value, Number | str | bytes) else repr(getattr(value, "_fields", None))
 
 
 def inlined(function: Function) -> Function:

@@ -1,4 +1,4 @@
-"""Thinning on a voxel grid, in time linear in the number of points."""
+"""Downsampling on a voxel grid, in time linear in the number of points."""
 
 import numpy as np
 

@@ -56,20 +56,20 @@ def look_up(slots: np.ndarray, cells: np.ndarray, x: np.float32, y: np.float32, 
 
 
 @kernel
-def turned(pose: np.ndarray, vectors: np.ndarray, i: int, shift: float) -> tuple[np.float32, np.float32, np.float32]:
-    """Row `i` of `vectors` under `pose`: as a point if `shift` is 1, as a direction if it is 0."""
+def transformed(pose: np.ndarray, vectors: np.ndarray, i: int, w: float) -> tuple[np.float32, np.float32, np.float32]:
+    """Row `i` of `vectors` under `pose`: as a point if `w` is 1, as a direction if it is 0."""
     x, y, z = vectors[i, 0], vectors[i, 1], vectors[i, 2]
     return (
-        np.float32(pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3] * shift),
-        np.float32(pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3] * shift),
-        np.float32(pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3] * shift),
+        np.float32(pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3] * w),
+        np.float32(pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3] * w),
+        np.float32(pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3] * w),
     )
 
 
 @kernel
 def _mark(slots: np.ndarray, cells: np.ndarray, pose: np.ndarray, points: np.ndarray, near: np.ndarray) -> None:
     for i in range(len(points)):
-        x, y, z = turned(pose, points, i, 1.0)
+        x, y, z = transformed(pose, points, i, 1.0)
         near[i] = look_up(slots, cells, x, y, z) >= 0
 
 

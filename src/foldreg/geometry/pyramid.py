@@ -35,12 +35,12 @@ class Pyramid:
 
 def build_pyramid(points: np.ndarray) -> Pyramid:
     """Build the pyramid of (N, 3) float64 points that are centred and measured in voxels."""
-    thinned = [downsample(points, 1.0)]
+    downsampled = [downsample(points, 1.0)]
     for level in range(1, LEVELS):
-        thinned.append(downsample(thinned[-1], 2.0**level))
+        downsampled.append(downsample(downsampled[-1], 2.0**level))
     # Keeping each level in its tree's order puts neighbours side by side in memory.
-    trees = [build_tree(level) for level in thinned]
-    parents = np.argsort(trees[1].order)[label_voxels(thinned[0], 2.0)[0][trees[0].order]]
+    trees = [build_tree(level) for level in downsampled]
+    parents = np.argsort(trees[1].order)[label_voxels(downsampled[0], 2.0)[0][trees[0].order]]
     trees = [tree.renumbered() for tree in trees]
     neighbours = {link: nearest(trees[link[1]], trees[link[0]].points, count) for link, count in LINKS.items()}
     # A finest point borrows its parent's neighbours, which saves the largest search of all.

@@ -4,11 +4,15 @@ import numpy as np
 
 
 def rigid(rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:
-    """The motion that turns by the 3x3 `rotation`, then shifts by `translation`."""
+    """The motion that applies the 3x3 `rotation`, then adds `translation`."""
     transform = np.eye(4)
     transform[:3, :3] = rotation
     transform[:3, 3] = translation
     return transform
+
+
+def translation(offset: np.ndarray) -> np.ndarray:
+    return rigid(np.eye(3), offset)
 
 
 def apply_transform(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -45,14 +49,14 @@ def distinct_poses(poses: np.ndarray, points: np.ndarray, apart: float) -> list[
 
 
 def rotation_degrees(transform: np.ndarray) -> float:
-    """The angle by which a motion turns."""
+    """The angle by which a motion rotates."""
     rotation = transform[:3, :3]
     sine = np.linalg.norm(rotation - rotation.T) / np.sqrt(8)
     return float(np.degrees(np.arctan2(sine, (np.trace(rotation) - 1) / 2)))
 
 
 def random_motion(rng: np.random.Generator, reach: float = 0.0) -> np.ndarray:
-    """A uniformly random turn, then a shift of up to `reach` along each axis."""
+    """A uniformly random rotation, then a translation of up to `reach` along each axis."""
     axes, triangle = np.linalg.qr(rng.normal(size=(3, 3)))
     axes *= np.sign(np.diag(triangle))
     return rigid(axes * np.sign(np.linalg.det(axes)), rng.uniform(-reach, reach, 3))

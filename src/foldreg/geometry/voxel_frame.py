@@ -1,4 +1,4 @@
-"""The frame in which a cloud is described: turned at random, and measured in voxels."""
+"""The frame in which a cloud is described: rotated at random, and measured in voxels."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from foldreg.geometry.transforms import random_motion
 
 @dataclass(frozen=True)
 class VoxelFrame:
-    """The turn keeps walls and machined faces from lying along the grid, as they never did in training."""
+    """The rotation keeps walls and machined faces from lying along the grid, as they never did in training."""
 
     voxel_size: float
     rotation: np.ndarray

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldreg.geometry.neighbours import build_tree, within
 from foldreg.geometry.transforms import unit
-from foldreg.methods.contact import Contact, best_pose, make_contact
+from foldreg.methods.probes import Probes, best_pose, make_probes
 from foldreg.methods.range_image import range_image
 from foldreg.methods.view import View
 from foldreg.pose.hypotheses import fit_poses
@@ -38,7 +38,7 @@ class Scale(NamedTuple):
 
 class Features(NamedTuple):
     scales: list[Scale]
-    contact: Contact
+    probes: Probes
 
 
 def describe(view: View) -> Features:
@@ -54,7 +54,7 @@ def describe(view: View) -> Features:
             break
         keypoints = strongest_maxima(points, np.abs(saliency) * inner, _APART * sigma)
         scales.append(_signatures(points, normals, saliency / sigma, keypoints, _SIGNATURE_RADIUS * sigma))
-    return Features(scales, make_contact(view))
+    return Features(scales, make_probes(view))
 
 
 def find_pose(source: Features, target: Features, rng: np.random.Generator) -> np.ndarray | None:
@@ -64,7 +64,7 @@ def find_pose(source: Features, target: Features, rng: np.random.Generator) -> n
         return None
     moving, fixed = map(np.concatenate, zip(*found, strict=True))
     triplets = best_triplets(moving, fixed)
-    return best_pose(fit_poses(moving[triplets], fixed[triplets]), source.contact, target.contact, _TOLERANCE)
+    return best_pose(fit_poses(moving[triplets], fixed[triplets]), source.probes, target.probes, _TOLERANCE)
 
 
 def strongest_maxima(points: np.ndarray, strength: np.ndarray, apart: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.neighbours import build_tree, within
 from foldreg.geometry.transforms import unit
-from foldreg.methods.contact import Contact, best_pose, make_contact
+from foldreg.methods.probes import Probes, best_pose, make_probes
 from foldreg.methods.view import View
 from foldreg.pose.hypotheses import fit_poses
 
@@ -26,7 +26,7 @@ class Samples(NamedTuple):
     points: np.ndarray
     normals: np.ndarray
     spacing: float
-    contact: Contact
+    probes: Probes
 
 
 class Base(NamedTuple):
@@ -38,7 +38,7 @@ class Base(NamedTuple):
 
 def describe(view: View) -> Samples:
     spacing = view.spacing_for(_SAMPLES)
-    return Samples(*view.sample(spacing), spacing, make_contact(view))
+    return Samples(*view.sample(spacing), spacing, make_probes(view))
 
 
 def find_pose(source: Samples, target: Samples, rng: np.random.Generator) -> np.ndarray | None:
@@ -49,7 +49,7 @@ def find_pose(source: Samples, target: Samples, rng: np.random.Generator) -> np.
         if base := choose_base(source.points, lengths, _WIDTHS[trial % len(_WIDTHS)] * diameter, target.spacing, rng):
             found = congruent_sets(base, source, target, target_lengths)
             poses.append(fit_poses(np.broadcast_to(source.points[base.rows], (len(found), 4, 3)), target.points[found]))
-    return best_pose(np.concatenate(poses), source.contact, target.contact, _TOLERANCE)
+    return best_pose(np.concatenate(poses), source.probes, target.probes, _TOLERANCE)
 
 
 def choose_base(

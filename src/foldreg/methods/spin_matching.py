@@ -7,7 +7,7 @@ import numpy as np
 from foldreg.descriptors.protocol import PatchCloud
 from foldreg.descriptors.spin_images import spin_images
 from foldreg.geometry.transforms import distinct_poses
-from foldreg.methods.contact import VOXELS, Contact, best_pose, make_contact, settled
+from foldreg.methods.probes import VOXELS, Probes, after_icp, best_pose, make_probes
 from foldreg.methods.view import View
 from foldreg.pose.attempt import SAME_POSE
 from foldreg.pose.hypotheses import propose_poses
@@ -27,7 +27,7 @@ _TOLERANCE = 1.0
 class Images(NamedTuple):
     places: np.ndarray  # (K, 6): position in voxels, and normal
     images: np.ndarray  # (K, D)
-    contact: Contact
+    probes: Probes
 
 
 def describe(view: View) -> Images:
@@ -36,7 +36,7 @@ def describe(view: View) -> Images:
     keypoints, axes = view.smoothed(view.spacing_for(_IMAGES))
     patches = PatchCloud(points / radius, normals, keypoints / radius, axes)
     images = spin_images(patches, bins=_BINS, support_angle=_SUPPORT_ANGLE)
-    return Images(np.hstack([keypoints / VOXELS.voxel_size, axes]), images, make_contact(view))
+    return Images(np.hstack([keypoints / VOXELS.voxel_size, axes]), images, make_probes(view))
 
 
 def find_pose(source: Images, target: Images, rng: np.random.Generator) -> np.ndarray | None:
@@ -53,7 +53,7 @@ def find_pose(source: Images, target: Images, rng: np.random.Generator) -> np.nd
     poses, support = propose_poses(Matches(moving, fixed, np.ones(len(order), np.float32)), len(order))
     poses = poses[support > 0][: 3 * _GROUPS]
     poses = VOXELS.poses_out(poses[distinct_poses(poses, source.places[:, :3], SAME_POSE)[:_GROUPS]])
-    return best_pose(settled(poses, source.contact, target.contact), source.contact, target.contact, _TOLERANCE)
+    return best_pose(after_icp(poses, source.probes, target.probes), source.probes, target.probes, _TOLERANCE)
 
 
 def similarities(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A scan as the classic methods see it: evenly thinned, with outward normals, and measured in mesh resolutions."""
+"""A scan as the classic methods see it: evenly downsampled, with outward normals, and measured in mesh resolutions."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from foldreg.geometry.resolution import grid_triangles
 from foldreg.geometry.transforms import unit
 from foldreg.io.grids import range_grid
 from foldreg.methods.facing import facing_by_shape, facing_by_triangles
-from foldreg.scan import load_clean
+from foldreg.scan import prepare
 
 _NORMAL_NEIGHBOURS = 20
 
@@ -44,7 +44,7 @@ class View:
 
 def make_view(cloud: Cloud, resolution: float) -> View:
     """Raises InputError where the cloud has too few points, or collinear ones."""
-    clean, grid = load_clean(cloud, cloud.name), range_grid(cloud)
+    clean, grid = prepare(cloud, cloud.name), range_grid(cloud)
     points = downsample(clean.points / resolution, 1.0).astype(np.float32)
     tree = build_tree(points)
     normals, _ = fit_normals(points, points, nearest(tree, points, _NORMAL_NEIGHBOURS))

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from foldreg.cloud import Cloud
-from foldreg.description import load_network
+from foldreg.descriptors.choice import PYRAMID, choose_descriptor
 from foldreg.errors import InputError, check_whole
 from foldreg.executors import open_executor
-from foldreg.geometry.cleaning import CleanCloud
 from foldreg.io.folders import scan_files
 from foldreg.multiview.journal import Journal
 from foldreg.multiview.outcome import outcome
 from foldreg.multiview.refinement import refine_jointly
 from foldreg.multiview.result import Alignment
 from foldreg.multiview.rounds import lay_out
-from foldreg.multiview.scans import Scans, load_thinned
+from foldreg.multiview.scans import Scans, load_downsampled
 from foldreg.multiview.work import Progress, Work
+from foldreg.scan import Scan
 
 MOST_SCANS = 5000
 
@@ -29,6 +29,7 @@ def align(
     clouds: Any,
     *,
     refine: bool = True,
+    model: str | os.PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -40,6 +41,7 @@ def align(
     Args:
         clouds: a folder, or two or more paths, Clouds or (N, 3) arrays, in one unit and in any order and pose.
         refine: whether to finish with fine alignment. Without it the poses are good to about a third of a voxel.
+        model: a ppf-pyramid file from `foldreg train`, in place of the shipped weights.
         seed: picks the direction of the voxel grids. The same seed gives the same poses.
         threads: the most threads to use here. The result does not depend on it.
         scheduler: the address of a Dask scheduler, whose workers then do the work.
@@ -52,11 +54,11 @@ def align(
     check_whole("seed", seed, 0)
     if threads is not None:
         check_whole("threads", threads, 1)
+    networks = choose_descriptor(PYRAMID, model, "cpu").model.load()
     sources = _listed(clouds)
     started = time.perf_counter()
     with open_executor(scheduler, threads) as executor:
-        load_network("cpu")
-        scans = Scans(_load(sources, threads, progress), int(seed), Work(executor, progress))
+        scans = Scans(_load(sources, threads, progress), int(seed), networks, Work(executor, progress))
         layout, found = lay_out(scans, Journal(None if journal is None else Path(journal), scans))
         for group in layout.groups():
             if len(group.scans) > 2:
@@ -78,10 +80,10 @@ def _listed(clouds: Any) -> list[Any]:
     return sources
 
 
-def _load(sources: list[Any], threads: int | None, progress: Progress | None) -> list[CleanCloud]:
+def _load(sources: list[Any], threads: int | None, progress: Progress | None) -> list[Scan]:
     """Files are read here, since workers may not see them."""
     with open_executor(workers=threads) as executor:
         tasks = Work(executor, progress).each(
-            "Reading", load_thinned, range(len(sources)), lambda index: (sources[index], f"scan {index}")
+            "Reading", load_downsampled, range(len(sources)), lambda index: (sources[index], f"scan {index}")
         )
         return [cloud for _, cloud in sorted(tasks, key=lambda task: task[0])]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from foldreg.descriptors.ppf_pyramid import SHARPNESS, DescribedCloud
+from foldreg.descriptors.ppf_pyramid import Voxels
 
 _DISTINCT_SHARE = 0.7  # of a scan's cells; the rest are too plain to tell places apart
 _MOST_CELLS = 2000
@@ -12,7 +12,7 @@ _TREES = 2
 _LEAF_SIZE = 1000
 
 
-def resemblance(scans: Sequence[DescribedCloud]) -> np.ndarray:
+def resemblance(scans: Sequence[Voxels], sharpness: float) -> np.ndarray:
     """A symmetric (N, N) table: the higher an entry, the likelier those two scans are to overlap.
 
     All the scans' descriptors are sorted into small heaps of like ones. In each heap, two cells that prefer each other
@@ -28,7 +28,7 @@ def resemblance(scans: Sequence[DescribedCloud]) -> np.ndarray:
     votes, rng = np.zeros((len(scans), len(scans)), np.float32), np.random.default_rng(0)
     for _ in range(_TREES):
         for heap in _heaps(features, np.arange(len(features)), rng):
-            affinity = np.exp(np.float32(SHARPNESS) * (features[heap] @ features[heap].T - 1).clip(-1))
+            affinity = np.exp(np.float32(sharpness) * (features[heap] @ features[heap].T - 1).clip(-1))
             affinity[owners[heap, None] == owners[heap]] = 0
             preference = affinity * (distinctness[heap] / (affinity.sum(axis=1) + 1e-12))[:, None]
             present, starts = np.unique(owners[heap], return_index=True)

@@ -10,7 +10,7 @@ import numpy as np
 from foldreg.geometry.transforms import invert
 from foldreg.multiview.contact import Contact, likeness
 from foldreg.multiview.layout import NEIGHBOURS, SAME_PLACE, Group, Layout, is_firm
-from foldreg.multiview.pairs import Pair, settled_contact
+from foldreg.multiview.pairs import Pair, nearest_contact
 
 _SUREST_POSE = 0.9999
 # Scores are log-odds.
@@ -104,7 +104,7 @@ class Joiner:
         if not found or max(_odds(contact) for contact in found) + bonus < least_score:
             return None
         proposals = sorted(self._proposals(moving, found), key=lambda proposal: -_odds(proposal[1][0]))[:_PLACEMENTS]
-        placements = [self._weigh(moving, motion, fixed, proposers) for motion, proposers in proposals]
+        placements = [self._score(moving, motion, fixed, proposers) for motion, proposers in proposals]
         best = max(placements, key=lambda placement: placement.score)
         if best.score < least_score:
             return None
@@ -135,7 +135,7 @@ class Joiner:
                 left &= ~agreeing
                 yield motion, [found[index] for index in np.flatnonzero(agreeing)]
 
-    def _weigh(self, moving: Group, motion: np.ndarray, fixed: Group, proposers: list[Contact]) -> Placement:
+    def _score(self, moving: Group, motion: np.ndarray, fixed: Group, proposers: list[Contact]) -> Placement:
         key = proposers[0], len(moving.scans), len(fixed.scans)
         if key not in self._tried:
             self._tried[key] = self._witnesses(moving, motion, fixed, proposers)
@@ -153,7 +153,7 @@ class Joiner:
                 motion @ layout.poses[scan] if layout.group_of[scan] is moving else layout.poses[scan]
                 for scan in pairs[index]
             )
-            witnesses[pairs[index]] = settled_contact(layout.scans, pairs[index], invert(target) @ source)
+            witnesses[pairs[index]] = nearest_contact(layout.scans, pairs[index], invert(target) @ source)
             if done % NEIGHBOURS == 0 and likeness(*witnesses.values()) < _HOPELESS:
                 break
         return list(witnesses.values())
@@ -179,5 +179,5 @@ def _vote(witnesses: Sequence[Contact]) -> float:
 
 
 def _witness_limit(contacts: float) -> float:
-    """The most that this many contacts can add. One adds nothing, since the search has weighed it already."""
+    """The most that this many contacts can add. One adds nothing, since the search has verified it already."""
     return min(3 * math.log(contacts), _MOST_FROM_WITNESSES)

@@ -22,7 +22,7 @@ _FORMAT, _VERSION = "foldreg.align-journal", 1
 class Journal:
     """`found[thorough][pair]` holds a search's result. In the file, a heading is followed by a line for each.
 
-    A file from other scans, another seed or other code is started afresh. With no path, nothing is written.
+    A file from other scans, or another seed, model or code, is started afresh. With no path, nothing is written.
     """
 
     def __init__(self, path: Path | None, scans: Scans) -> None:
@@ -33,6 +33,8 @@ class Journal:
         digest = hashlib.sha256()
         for cloud in scans.clouds:
             digest.update(hashlib.sha256(np.ascontiguousarray(cloud.points).data).digest())
+        for weights in (scans.model.descriptor, scans.model.ranker):
+            digest.update(weights if isinstance(weights, bytes) else b"")
         run = {"scans": digest.hexdigest(), "seed": scans.seed, "code": code_fingerprint()}
         heading = json.dumps({"format": _FORMAT, "version": _VERSION, **run})
         with named(path):

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from foldreg.geometry.transforms import invert
 from foldreg.multiview.contact import Contact, likeness
-from foldreg.multiview.pairs import Pair, settled_contact
+from foldreg.multiview.pairs import Pair, nearest_contact
 from foldreg.multiview.pose_graph import optimise
 from foldreg.multiview.scans import Scans
 
@@ -106,7 +106,7 @@ class Layout:
         """Add the contacts that the poses imply and no search has found."""
         for pair in self.neighbours(group.scans, np.eye(4), group.scans, NEIGHBOURS):
             if pair not in group.contacts:
-                contact = settled_contact(self.scans, pair, self.relative(pair))
+                contact = nearest_contact(self.scans, pair, self.relative(pair))
                 if is_firm(contact) and self.misfit(contact) < SAME_PLACE:
                     group.contacts[pair] = contact
         self.optimise(group, steps=5)

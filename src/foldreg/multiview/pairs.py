@@ -1,18 +1,18 @@
 """Searching pairs of described scans for their poses."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
+from foldreg.descriptors.ppf_pyramid import Voxels
 from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.model import Model
 from foldreg.multiview.contact import Contact, measure_contact
 from foldreg.multiview.journal import Journal
 from foldreg.multiview.scans import Scans
-from foldreg.pose.attempt import Effort
-from foldreg.pose.icp import settle
-from foldreg.pose.indexed import IndexedCloud, SearchCloud
+from foldreg.pose.attempt import Effort, make_attempt
+from foldreg.pose.icp import coarse_icp
 from foldreg.pose.planning import EFFORTS
 from foldreg.pose.search import search
 from foldreg.pose.verdict import judge
@@ -34,7 +34,12 @@ def search_pairs(scans: Scans, pairs: Sequence[Pair], thorough: bool, journal: J
     def arguments(pair: Pair) -> Iterable[Any]:
         plan = [(scans.frame(rung), effort) for rung, effort in zip(rungs(pair), efforts, strict=True)]
         share = scans.work.executor.share
-        return pair, plan, *(share(scans.described(scan, rung)) for scan in pair for rung in rungs(pair))
+        return (
+            pair,
+            plan,
+            share(scans.model),
+            *(share(scans.described(scan, rung)) for scan in pair for rung in rungs(pair)),
+        )
 
     found = journal.found[thorough]
     left = [pair for pair in pairs if pair not in found]
@@ -45,31 +50,21 @@ def search_pairs(scans: Scans, pairs: Sequence[Pair], thorough: bool, journal: J
     return {pair: found[pair] for pair in pairs}
 
 
-def settled_contact(scans: Scans, pair: Pair, pose: np.ndarray) -> Contact:
+def nearest_contact(scans: Scans, pair: Pair, pose: np.ndarray) -> Contact:
     """The contact nearest to a rough pose."""
     rung = scans.usual_rung(*pair)
     frame, (source, target) = scans.frame(rung), (scans.described(scan, rung) for scan in pair)
-    settled = frame.poses_out(settle(frame.poses_in(pose[None]), source, target))[0]
-    return measure_contact(pair, settled, source, target, frame)
+    fitted = frame.poses_out(coarse_icp(frame.poses_in(pose[None]), source, target))[0]
+    return measure_contact(pair, fitted, source, target, frame)
 
 
-@dataclass(frozen=True)
-class _Described:
-    """Stands in for a SearchCloud, so that a scan's points need not travel with its descriptions."""
-
-    by_voxel_size: dict[float, IndexedCloud]
-
-    def indexed(self, frame: VoxelFrame, _device: str) -> IndexedCloud:
-        return self.by_voxel_size[frame.voxel_size]
-
-
-def _search_pair(pair: Pair, plan: list[tuple[VoxelFrame, Effort]], *described: IndexedCloud) -> list[Contact]:
+def _search_pair(pair: Pair, plan: list[tuple[VoxelFrame, Effort]], model: Model, *described: Voxels) -> list[Contact]:
     """`described` holds the source for each step of the plan, then the target."""
-    sizes = [frame.voxel_size for frame, _ in plan]
     source, target = described[: len(plan)], described[len(plan) :]
-    clouds = (cast(SearchCloud, _Described(dict(zip(sizes, side, strict=True)))) for side in (source, target))
-    finding = search(next(clouds), next(clouds), iter(plan))
-    judgement, chances = judge(finding), finding.chances
+    ranking = search(
+        make_attempt(one, other, *step, model) for one, other, step in zip(source, target, plan, strict=True)
+    )
+    judgement, chances = judge(ranking), ranking.chances
     if judgement.verdict == "ambiguous":
         kept, ambiguity = dict.fromkeys([0, *judgement.rivals], judgement.confidence), judgement.reason
     else:
@@ -77,6 +72,6 @@ def _search_pair(pair: Pair, plan: list[tuple[VoxelFrame, Effort]], *described: 
         kept, ambiguity = {index: chance for index, chance in kept.items() if chance >= _LEAST_CHANCE}, ""
     first_look = source[0], target[0], plan[0][0]
     return [
-        measure_contact(pair, finding.poses[index], *first_look, confidence=confidence, ambiguity=ambiguity)
+        measure_contact(pair, ranking.poses[index], *first_look, confidence=confidence, ambiguity=ambiguity)
         for index, confidence in list(kept.items())[:_MOST_POSES]
     ]

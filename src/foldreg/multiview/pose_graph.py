@@ -12,7 +12,7 @@ from foldreg.multiview.contact import Contact
 
 _TOLERANCE = 0.7  # voxels; a contact whose surfaces are pulled well past this apart hardly counts
 _DAMPING = 1e-6
-_SETTLED = 1e-4
+_CONVERGED = 1e-4
 
 
 def optimise(poses: np.ndarray, contacts: Sequence[Contact], steps: int = 10) -> None:
@@ -36,12 +36,12 @@ def optimise(poses: np.ndarray, contacts: Sequence[Contact], steps: int = 10) ->
         gradient = np.bincount(unknowns.ravel(), (weighted @ residuals).ravel())[6:]
         step = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve(-gradient)
         poses[scans[1:]] = poses[scans[1:]] @ small_motions(step.reshape(-1, 6))
-        if np.abs(step.reshape(-1, 6)[:, :3]).max() < _SETTLED:
+        if np.abs(step.reshape(-1, 6)[:, :3]).max() < _CONVERGED:
             break
 
 
 def small_motions(steps: np.ndarray) -> np.ndarray:
-    """Motions (K, 4, 4) from (K, 6) turns and shifts."""
+    """Motions (K, 4, 4) from (K, 6) rotations and translations."""
     motions = np.tile(np.eye(4), (len(steps), 1, 1))
     motions[:, :3, :3], motions[:, :3, 3] = Rotation.from_rotvec(steps[:, :3]).as_matrix(), steps[:, 3:]
     return motions

@@ -76,10 +76,10 @@ def _step_all(
         gaps = target.points[near] - points
         close = np.einsum("ni,ni->n", gaps, gaps) < ((0.4 + 1.5 * tolerance) * voxel_size) ** 2
         points, gaps, normals = points[close], gaps[close], target.normals[near[close]]
-        turned = np.einsum("ij,nj->ni", contact.pose[:3, :3], source.normals[::stride][close])
-        cosines = np.einsum("ni,ni->n", normals, turned)
+        rotated = np.einsum("ij,nj->ni", contact.pose[:3, :3], source.normals[::stride][close])
+        cosines = np.einsum("ni,ni->n", normals, rotated)
         # Along the mean of the two normals, a curved surface leaves no gap between nearby points.
-        normals = (normals + np.sign(cosines)[:, None] * turned) / np.sqrt(2 + 2 * np.abs(cosines))[:, None]
+        normals = (normals + np.sign(cosines)[:, None] * rotated) / np.sqrt(2 + 2 * np.abs(cosines))[:, None]
         rows = np.column_stack([np.cross(points, normals), normals, np.einsum("ni,ni->n", gaps, normals)])
         rows *= ((np.abs(cosines) > 0.8) / (1 + (rows[:, 6] / (tolerance * voxel_size)) ** 2) / voxel_size)[:, None]
         system = np.einsum("ni,nj->ij", rows, rows)

@@ -73,7 +73,7 @@ def _resemblance(scans: Scans) -> np.ndarray:
         for scan, share in enumerate(shares)
     ]
     scans.describe(wanted)
-    return resemblance([scans.described(*key).described for key in wanted])
+    return resemblance([scans.described(*key) for key in wanted], scans.model.sharpness)
 
 
 def _budget(scans: int, thorough: bool) -> int:

@@ -1,4 +1,4 @@
-"""The scans as the search holds them: thinned, in one common voxel, and described once for each size asked for."""
+"""The scans as the search holds them: downsampled, in one common voxel, and described once for each size asked for."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from foldreg.geometry.cleaning import CleanCloud
+from foldreg.descriptors.ppf_pyramid import Voxels
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.scale import choose_voxel_size
 from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.model import Model
 from foldreg.multiview.work import Work
-from foldreg.pose.indexed import IndexedCloud, SearchCloud
 from foldreg.pose.planning import EFFORTS, usual_voxel_size
-from foldreg.scan import load_clean
+from foldreg.scan import Scan, prepare
 
 MOST_AREA_RATIO = 100  # between two scans that are compared
 _MOST_POINTS = 100_000
 _RUNGS_IN_A_DOUBLING = 4
 
 
-def load_thinned(source: Any, name: str) -> CleanCloud:
+def load_downsampled(source: Any, name: str) -> Scan:
     """A clean cloud of bounded size, so that many large scans fit in memory."""
-    cloud = load_clean(source, name)
+    cloud = replace(prepare(source, name), cloud=None)
     if len(cloud.points) <= _MOST_POINTS:
         return cloud
     points = downsample(cloud.points, math.sqrt(cloud.coverage.area / _MOST_POINTS))
@@ -37,15 +37,15 @@ class Scans:
     Pairs of unusual size are compared on other rungs of a ladder of voxel sizes, so that a scan meets only a few.
     """
 
-    def __init__(self, clouds: Sequence[CleanCloud], seed: int, work: Work) -> None:
+    def __init__(self, clouds: Sequence[Scan], seed: int, model: Model, work: Work) -> None:
         self.voxel_size = sorted(map(usual_voxel_size, clouds))[(len(clouds) - 1) // 2]
         self.clouds = [cloud.scaled(1 / self.voxel_size) for cloud in clouds]
         self.areas = np.array([cloud.coverage.area for cloud in self.clouds])
         self.landmarks = np.array([_landmarks(cloud.points) for cloud in self.clouds])
         self.middles = self.landmarks.mean(axis=2)
         self.radii = np.sqrt(self.landmarks.var(axis=2).sum(axis=1))
-        self.seed, self.work = seed, work
-        self._described: dict[tuple[int, int], IndexedCloud] = {}
+        self.seed, self.model, self.work = seed, model, work
+        self._described: dict[tuple[int, int], Voxels] = {}
 
     def __len__(self) -> int:
         return len(self.clouds)
@@ -76,27 +76,27 @@ class Scans:
         missing = sorted(set(wanted) - self._described.keys())
         self._described.update(self.work.each("Describing", _describe, missing, self._arguments))
 
-    def described(self, scan: int, rung: int) -> IndexedCloud:
+    def described(self, scan: int, rung: int) -> Voxels:
         if (scan, rung) not in self._described:
-            self._described[scan, rung] = _describe(*self._arguments((scan, rung)))
+            self._described[scan, rung] = _describe(self.clouds[scan], self.frame(rung), self.model)
         return self._described[scan, rung]
 
     def apart(self, scan: Any, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The root mean square distance between where two poses put a scan. Each may be a stack."""
         return np.sqrt(np.square((first - second) @ self.landmarks[scan]).sum(axis=-2).mean(axis=-1))
 
-    def _arguments(self, key: tuple[int, int]) -> tuple[CleanCloud, VoxelFrame]:
-        return self.clouds[key[0]], self.frame(key[1])
+    def _arguments(self, key: tuple[int, int]) -> Iterable[Any]:
+        return self.clouds[key[0]], self.frame(key[1]), self.work.executor.share(self.model)
 
 
 @cache
 def _frame(rung: int, seed: int) -> VoxelFrame:
-    """Neighbouring rungs have grids turned differently, so that their errors are independent."""
+    """Neighbouring rungs have grids rotated differently, so that their errors are independent."""
     return VoxelFrame.random(2 ** (rung / _RUNGS_IN_A_DOUBLING), np.random.default_rng([seed, abs(rung)]))
 
 
-def _describe(cloud: CleanCloud, frame: VoxelFrame) -> IndexedCloud:
-    return SearchCloud(cloud).indexed(frame)
+def _describe(cloud: Scan, frame: VoxelFrame, model: Model) -> Voxels:
+    return replace(cloud).voxels(frame, model)  # on a copy, so that the scan stays light to send
 
 
 def _landmarks(points: np.ndarray) -> np.ndarray:

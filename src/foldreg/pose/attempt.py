@@ -1,25 +1,25 @@
-"""One look at a pair of clouds, at one voxel size: it proposes poses, and weighs its own or another look's."""
+"""One look at a pair of scans, at one voxel size. It makes hypotheses, and verifies those or any other poses."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.descriptors.networks import Device
+from foldreg.descriptors.ppf_pyramid import Voxels
 from foldreg.executors.threads import Mapper
 from foldreg.geometry.transforms import distinct_poses
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.pose.evidence import Evidence, weigh
+from foldreg.model import Model
 from foldreg.pose.hypotheses import propose_poses
-from foldreg.pose.icp import settle
-from foldreg.pose.indexed import IndexedCloud, SearchCloud
+from foldreg.pose.icp import coarse_icp
 from foldreg.pose.matching import Baselines, Matches, match
+from foldreg.pose.verification import Evidence, verify
 
-SAME_POSE = 3.0  # voxels, as a root mean square over the moving cloud
+SAME_POSE = 3.0  # voxels, as a root mean square over the moving scan
 
 
 class Effort(NamedTuple):
-    cells: int  # descriptors for each cloud
+    cells: int  # descriptors for each scan
     matches: int
     seeds: int
     poses: int
@@ -27,46 +27,40 @@ class Effort(NamedTuple):
 
 @dataclass(frozen=True)
 class Attempt:
-    """All its poses take the centred moving cloud into the centred fixed one, in the clouds' own units."""
+    """All its poses take the centred moving scan into the centred fixed one, in the scans' own units."""
 
     frame: VoxelFrame
-    moving: IndexedCloud
-    fixed: IndexedCloud
+    moving: Voxels
+    fixed: Voxels
+    model: Model
     matches: Matches
     baselines: Baselines
-    proposals: np.ndarray  # (H, 4, 4), distinct and not yet settled
+    hypotheses: np.ndarray  # (H, 4, 4), distinct, before ICP
     best_support: float
 
-    def settle(self, poses: np.ndarray) -> np.ndarray:
-        return self.frame.poses_out(settle(self.frame.poses_in(poses), self.moving, self.fixed))
+    def icp(self, poses: np.ndarray) -> np.ndarray:
+        return self.frame.poses_out(coarse_icp(self.frame.poses_in(poses), self.moving, self.fixed))
 
     def distinct(self, poses: np.ndarray) -> list[int]:
         """Indices of the poses that are not the same as an earlier one."""
-        return distinct_poses(self.frame.poses_in(poses), self.moving.described.cells.points, SAME_POSE)
+        return distinct_poses(self.frame.poses_in(poses), self.moving.cells.points, SAME_POSE)
 
-    def weigh(self, poses: np.ndarray) -> Evidence:
-        return weigh(
-            self.frame.poses_in(poses), self.moving, self.fixed, self.matches, self.baselines, self.best_support
-        )
+    def verify(self, poses: np.ndarray) -> Evidence:
+        in_voxels = self.frame.poses_in(poses)
+        return verify(in_voxels, self.moving, self.fixed, self.matches, self.baselines, self.best_support)
 
 
 def make_attempt(
-    moving: SearchCloud,
-    fixed: SearchCloud,
-    frame: VoxelFrame,
-    effort: Effort,
-    mapper: Mapper = map,
-    device: Device = "cpu",
+    moving: Voxels, fixed: Voxels, frame: VoxelFrame, effort: Effort, model: Model, mapper: Mapper = map
 ) -> Attempt:
-    """Describe and match two clouds. It is quicker where `moving` covers less than `fixed`."""
-    first, second = mapper(lambda cloud: cloud.indexed(frame, device), (moving, fixed))
-    matches, baselines = match(first.described, second.described, effort.matches, mapper, device)
-    poses, best_support = best_proposals(matches, first, effort, mapper)
-    return Attempt(frame, first, second, matches, baselines, frame.poses_out(poses), best_support)
+    """Match two scans that `model` described in `frame`. It is quicker where `moving` covers less than `fixed`."""
+    matches, baselines = match(moving, fixed, effort.matches, model, mapper)
+    poses, best_support = best_hypotheses(matches, moving, effort, mapper)
+    return Attempt(frame, moving, fixed, model, matches, baselines, frame.poses_out(poses), best_support)
 
 
-def best_proposals(matches: Matches, moving: IndexedCloud, effort: Effort, mapper: Mapper) -> tuple[np.ndarray, float]:
+def best_hypotheses(matches: Matches, moving: Voxels, effort: Effort, mapper: Mapper) -> tuple[np.ndarray, float]:
     """The distinct poses, in voxels, that the matches support most, and the support of the first."""
     poses, support = propose_poses(matches, effort.seeds, mapper)
-    kept = distinct_poses(poses[: 3 * effort.poses], moving.described.cells.points, SAME_POSE)[: effort.poses]
+    kept = distinct_poses(poses[: 3 * effort.poses], moving.cells.points, SAME_POSE)[: effort.poses]
     return poses[kept], float(support[0])

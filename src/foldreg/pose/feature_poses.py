@@ -4,33 +4,32 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foldreg.descriptors.networks import Device
 from foldreg.executors.threads import Mapper
-from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.voxel_frame import VoxelFrame
-from foldreg.pose.attempt import best_proposals
+from foldreg.model import Model
+from foldreg.pose.attempt import best_hypotheses
 from foldreg.pose.matching import CHOICES, MOST_QUERIES, Matches, oriented
+from foldreg.pose.pair import Pairing
 from foldreg.pose.planning import EFFORTS
-from foldreg.pose.proposals import Scan
+from foldreg.scan import Scan
 
-Features = Callable[[CleanCloud, np.ndarray, float, Mapper], np.ndarray]
+Features = Callable[[Scan, np.ndarray, float, Mapper], np.ndarray]
 """From a cloud, (K, 3) places in its centred coordinates and a voxel size, features (K, D)."""
 
 _QUERIES_AT_ONCE = 256
 
 
 def poses_from_features(
-    features: Features, device: Device, moving: Scan, fixed: Scan, frame: VoxelFrame, mapper: Mapper
+    features: Features, model: Model, pair: Pairing, frame: VoxelFrame, mapper: Mapper
 ) -> np.ndarray:
-    """With its first two arguments bound, a `Proposer`. It describes the cells that the search would."""
-    first, second = mapper(lambda scan: scan.cloud.indexed(frame, device), (moving, fixed))
-    cells, fixed_cells = first.described.cells.points, second.described.cells.points
-    queries = np.arange(0, len(cells), -(-len(cells) // MOST_QUERIES))
-    own = features(moving.cloud.clean, frame.points_out(cells[queries]), frame.voxel_size, mapper)
-    other = features(fixed.cloud.clean, frame.points_out(fixed_cells), frame.voxel_size, mapper)
+    """With its first two arguments bound, a `CandidateSource`. It describes the cells that the search would."""
+    moving, fixed = pair.voxels(frame, model, mapper)
+    queries = np.arange(0, len(moving.features), -(-len(moving.features) // MOST_QUERIES))
+    own = features(pair.moving, frame.points_out(moving.cells.points[queries]), frame.voxel_size, mapper)
+    other = features(pair.fixed, frame.points_out(fixed.cells.points), frame.voxel_size, mapper)
     rows, columns, weights = (part[: EFFORTS[-1].matches] for part in nearest_features(own, other))
-    matches = Matches(oriented(first.described, queries[rows]), oriented(second.described, columns), weights)
-    poses, support = best_proposals(matches, first, EFFORTS[-1], mapper)
+    matches = Matches(oriented(moving, queries[rows]), oriented(fixed, columns), weights)
+    poses, support = best_hypotheses(matches, moving, EFFORTS[-1], mapper)
     return frame.poses_out(poses if support else poses[:0])
 
 

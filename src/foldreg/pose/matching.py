@@ -1,15 +1,14 @@
 """Candidate matches between two described clouds, best first."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.descriptors.networks import Device, run_model
-from foldreg.descriptors.ppf_pyramid import DescribedCloud
+from foldreg.descriptors.networks import run_network
+from foldreg.descriptors.ppf_pyramid import Voxels
 from foldreg.executors.threads import Mapper
+from foldreg.model import Model
 
-MATCHER = Path(__file__).with_name("matcher.onnx")
 CHOICES = 3  # matches considered for each moving cell
 MOST_QUERIES = 4000  # keeps the time linear in the size of the fixed cloud
 _QUERIES_AT_ONCE = 256
@@ -28,18 +27,17 @@ class Baselines(NamedTuple):
 
     moving: np.ndarray
     fixed: np.ndarray
+    sharpness: float  # an affinity is exp(sharpness * cosine)
 
 
-def match(
-    moving: DescribedCloud, fixed: DescribedCloud, count: int, mapper: Mapper = map, device: Device = "cpu"
-) -> tuple[Matches, Baselines]:
+def match(moving: Voxels, fixed: Voxels, count: int, model: Model, mapper: Mapper = map) -> tuple[Matches, Baselines]:
     """The `count` most trustworthy matches: those that both sides prefer by far, between distinct places."""
     queries = np.sort(np.argsort(-moving.distinctness, kind="stable")[:MOST_QUERIES])
     # A tiny cloud is repeated until each query has enough to choose from.
     features = np.resize(fixed.features, (max(len(fixed.features), CHOICES), fixed.features.shape[1]))
 
     def compare(rows: np.ndarray) -> list[np.ndarray]:
-        return run_model(MATCHER, {"queries": moving.features[rows], "features": features}, device)
+        return run_network(model.matcher, {"queries": moving.features[rows], "features": features}, model.device)
 
     shares = np.array_split(queries, 1 + len(queries) // _QUERIES_AT_ONCE)
     *by_row, column_sums = zip(*mapper(compare, shares), strict=True)
@@ -53,11 +51,11 @@ def match(
     # Cells that were not asked about are the least distinct, so they get a baseline that few exceed.
     by_chance = np.full(len(moving.features), row_sums.max())
     by_chance[queries] = row_sums
-    baselines = Baselines(np.log(by_chance / len(features)), np.log(totals / len(queries)))
+    baselines = Baselines(np.log(by_chance / len(features)), np.log(totals / len(queries)), model.sharpness)
     return Matches(*sides, np.sqrt(trust[kept])), baselines
 
 
-def oriented(cloud: DescribedCloud, cells: np.ndarray) -> np.ndarray:
+def oriented(cloud: Voxels, cells: np.ndarray) -> np.ndarray:
     """Some of a cloud's cells as one side of `Matches`."""
     normals = cloud.cells.normals[cells] * cloud.sureness[cells, None]
     return np.ascontiguousarray(np.hstack([cloud.cells.points[cells], normals]).T)

@@ -8,11 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from foldreg.errors import InputError
-from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.scale import choose_voxel_size
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.attempt import Effort
+from foldreg.scan import Scan
 
 EFFORTS = (
     Effort(cells=700, matches=700, seeds=200, poses=10),
@@ -27,7 +27,7 @@ _STEP = 1.25
 
 
 def plan_attempts(
-    moving: CleanCloud, fixed: CleanCloud, seed: int, voxel_size: float | None = None, near: float | None = None
+    moving: Scan, fixed: Scan, seed: int, voxel_size: float | None = None, near: float | None = None
 ) -> Iterator[tuple[VoxelFrame, Effort]]:
     """A frame for each effort in turn. Efforts with equal cells share a frame, and so a description.
 
@@ -50,12 +50,12 @@ def plan_attempts(
         yield from ((frame, effort) for effort in efforts)
 
 
-def usual_voxel_size(cloud: CleanCloud) -> float:
+def usual_voxel_size(cloud: Scan) -> float:
     """The size at which the search first looks at this cloud beside one like it."""
     return choose_voxel_size(cloud.coverage, cloud.coverage, EFFORTS[0].cells)
 
 
-def check_voxel_size(cloud: CleanCloud, frame: VoxelFrame) -> None:
+def check_voxel_size(cloud: Scan, frame: VoxelFrame) -> None:
     """Refuse a user's voxel size that would give a cloud too few or too many descriptors."""
     cells = _count_cells(cloud, frame)
     too_fine = cells > MOST_CELLS or cloud.coverage.area > (2 * frame.voxel_size) ** 2 * 2 * cloud.coverage.points
@@ -67,5 +67,5 @@ def check_voxel_size(cloud: CleanCloud, frame: VoxelFrame) -> None:
         )
 
 
-def _count_cells(cloud: CleanCloud, frame: VoxelFrame) -> int:
+def _count_cells(cloud: Scan, frame: VoxelFrame) -> int:
     return label_voxels(frame.points_in(cloud.points), 2.0)[1]

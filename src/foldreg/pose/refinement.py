@@ -5,11 +5,10 @@ import small_gicp
 
 from foldreg.executors.threads import Mapper
 from foldreg.geometry.downsampling import downsample
-from foldreg.geometry.proximity import is_near
+from foldreg.geometry.proximity import build_proximity, is_near
 from foldreg.geometry.scale import measure_coverage
 from foldreg.geometry.transforms import invert
-from foldreg.pose.attempt import Attempt
-from foldreg.pose.indexed import IndexedCloud
+from foldreg.geometry.voxel_frame import VoxelFrame
 
 _POINTS = 5000  # in the overlap, for each cloud
 _FEWEST_POINTS = 30
@@ -17,16 +16,16 @@ _NEIGHBOURS = 10
 
 
 def refine_pose(
-    pose: np.ndarray, moving: np.ndarray, fixed: np.ndarray, attempt: Attempt, mapper: Mapper = map
+    pose: np.ndarray, moving: np.ndarray, fixed: np.ndarray, frame: VoxelFrame, mapper: Mapper
 ) -> np.ndarray:
-    """Improve a pose between the attempt's centred (N, 3) clouds, on their overlap at a finer spacing."""
-    start = attempt.frame.poses_in(pose)
+    """Improve a pose between centred (N, 3) points that is good to a voxel, on their overlap at a finer spacing."""
+    start, clouds = frame.poses_in(pose), list(mapper(frame.points_in, (moving, fixed)))
 
-    def overlapping(points: np.ndarray, onto_other: np.ndarray, other: IndexedCloud) -> np.ndarray:
-        points = attempt.frame.points_in(points)
-        return points.compress(is_near(other.proximity, onto_other, points), axis=0)
+    def overlapping(points: np.ndarray, onto_other: np.ndarray, other: np.ndarray) -> np.ndarray:
+        proximity = build_proximity(downsample(other, 1.0).astype(np.float32))
+        return points.compress(is_near(proximity, onto_other, points), axis=0)
 
-    shared = list(mapper(overlapping, (moving, fixed), (start, invert(start)), (attempt.fixed, attempt.moving)))
+    shared = list(mapper(overlapping, clouds, (start, invert(start)), clouds[::-1]))
     if min(map(len, shared)) < _FEWEST_POINTS:
         return pose
     spacing = np.sqrt(measure_coverage(shared[0]).area / _POINTS)
@@ -41,7 +40,7 @@ def refine_pose(
         translation_epsilon=0.01,
         rotation_epsilon=5e-4,
     )
-    return attempt.frame.poses_out(result.T_target_source)
+    return frame.poses_out(result.T_target_source)
 
 
 def _prepared(points: np.ndarray) -> tuple[small_gicp.PointCloud, small_gicp.KdTree]:

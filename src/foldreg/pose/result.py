@@ -1,11 +1,17 @@
 """What `register` returns."""
 
+import time
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from foldreg.pose.verdict import Verdict
+from foldreg.geometry.transforms import invert, translation
+from foldreg.pose.information import information_matrix
+from foldreg.pose.pair import Pairing
+from foldreg.pose.ranking import Ranking
+from foldreg.pose.units import unit_hint
+from foldreg.pose.verdict import Judgement, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +49,33 @@ class Registration:
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain numbers, strings and lists, ready for JSON."""
         return {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
+
+
+def conclude(pair: Pairing, pose: np.ndarray, ranking: Ranking, judgement: Judgement, started: float) -> Registration:
+    """The result in the caller's own coordinates."""
+    fit, frame = ranking.attempt.verify(pose[None]), ranking.attempt.frame
+    transforms = pair.transforms(np.stack([pose, *ranking.poses[judgement.rivals]]))
+    target_from_fixed = translation(pair.target.centre) @ (invert(pose) if pair.is_swapped else np.eye(4))
+    hint = unit_hint(pair.source, pair.target, pair.source_scale) if judgement.verdict == "failed" else ""
+    return Registration(
+        transform=transforms[0],
+        verdict=judgement.verdict,
+        reason=judgement.reason + hint,
+        confidence=judgement.confidence,
+        overlap=float(fit.overlap[0]),
+        rmse=float(fit.rmse[0] * frame.voxel_size),
+        voxel_size=frame.voxel_size,
+        information=information_matrix(fit, frame, target_from_fixed),
+        rivals=tuple(transforms[1:]),
+        ignored_points=(pair.source.invalid, pair.target.invalid),
+        seconds=time.perf_counter() - started,
+    )
+
+
+def failure(pair: Pairing, reason: str, started: float) -> Registration:
+    """A result with no pose to verify: the two centres are put together for want of a better guess."""
+    reason += unit_hint(pair.source, pair.target, pair.source_scale)
+    ignored, seconds = (pair.source.invalid, pair.target.invalid), time.perf_counter() - started
+    return Registration(
+        pair.transforms(np.eye(4)), "failed", reason, 0, 0, 0, 0, np.zeros((6, 6)), (), ignored, seconds
+    )

@@ -2,7 +2,7 @@
 
 import math
 
-from foldreg.geometry.cleaning import CleanCloud
+from foldreg.scan import Scan
 
 _UNITS = {
     1000.0: ("millimetres", "metres"),
@@ -16,7 +16,7 @@ _LEAST_RATIO = 2.7  # two scans of one thing often differ by less than this
 _SLACK = 3.2
 
 
-def unit_hint(source: CleanCloud, target: CleanCloud, source_scale: float) -> str:
+def unit_hint(source: Scan, target: Scan, source_scale: float) -> str:
     """A sentence to add to a failure where the clouds' sizes differ by about a unit factor; otherwise empty."""
     ratio = math.sqrt(source.coverage.area / target.coverage.area)
     larger = max(ratio, 1 / ratio)

@@ -15,7 +15,7 @@ from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.scale import choose_voxel_size, measure_coverage
 from foldreg.geometry.transforms import apply_transform, invert, random_motion
 from foldreg.training.pairs import ScanPair, select
-from foldreg.training.scenes import Scan
+from foldreg.training.scenes import SimulatedScan
 from foldreg.training.sources import Source, worker_generator
 
 SAME_PLACE = 1.7  # voxels; level-1 points of two scans of one surface lie up to about this far apart
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
     up: Tensor  # (N3, 3) zero for an object, which may lie any way up
 
 
-class _View(NamedTuple):
+class _BatchView(NamedTuple):
     inputs: dict[str, np.ndarray]
     places: np.ndarray
     facing: np.ndarray
@@ -60,7 +60,7 @@ class PairBatches(IterableDataset):
             yield _joined([cloud for example in islice(examples, self.pairs) for cloud in example])
 
 
-def _example(pair: ScanPair, rng: np.random.Generator) -> list[tuple[_View, np.ndarray]]:
+def _example(pair: ScanPair, rng: np.random.Generator) -> list[tuple[_BatchView, np.ndarray]]:
     """Both views with their anchors, or nothing where they share too little."""
     scans = (pair.source, pair.target)
     centres = [scan.points[::16].mean(0) for scan in scans]
@@ -83,7 +83,9 @@ def _example(pair: ScanPair, rng: np.random.Generator) -> list[tuple[_View, np.n
     return example
 
 
-def _view(scan: Scan, origin: np.ndarray, voxel_size: float, upright: bool, rng: np.random.Generator) -> _View:
+def _view(
+    scan: SimulatedScan, origin: np.ndarray, voxel_size: float, upright: bool, rng: np.random.Generator
+) -> _BatchView:
     motion = random_motion(rng, reach=8)
     points = apply_transform(motion, (scan.points - origin) / voxel_size)
     pyramid = build_pyramid(points)
@@ -95,7 +97,7 @@ def _view(scan: Scan, origin: np.ndarray, voxel_size: float, upright: bool, rng:
         centre, radius = coarsest.mean(0), 1.5 * np.linalg.norm(coarsest.std(0))
         away = apply_transform(motion, (scan.sensor[None] - origin) / voxel_size)[0] - centre
         to_sensor = centre + away * min(1, _FARTHEST_SENSOR * radius / np.linalg.norm(away)) - coarsest
-    return _View(
+    return _BatchView(
         pyramid.network_inputs(),
         apply_transform(invert(motion), described.points),
         np.einsum("ni,ij,nj->n", described.normals, motion[:3, :3], seen_from),
@@ -104,7 +106,7 @@ def _view(scan: Scan, origin: np.ndarray, voxel_size: float, upright: bool, rng:
     )
 
 
-def _joined(clouds: list[tuple[_View, np.ndarray]]) -> Batch:
+def _joined(clouds: list[tuple[_BatchView, np.ndarray]]) -> Batch:
     views = [view for view, _ in clouds]
     starts = {level: np.cumsum([0, *(len(view.inputs[f"normals_{level}"]) for view in views)]) for level in "123"}
     inputs = {}

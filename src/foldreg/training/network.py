@@ -135,7 +135,7 @@ class Block(nn.Module):
         return State(scalars, _squash(centres.vectors + self.mix(vectors * self.gates(scalars)[:, None])))
 
 
-class Stage(nn.Module):
+class Level(nn.Module):
     """The work on one level: take in another level through `entry` links, then mix among the level's own points."""
 
     def __init__(self, width: int, entry_width: int, message_width: int, hidden_width: int, depth: int) -> None:
@@ -183,11 +183,11 @@ class PyramidNetwork(nn.Module):
         super().__init__()
         fine, middle, coarse = 96, 128, 160
         self.stem = Stem(fine)
-        self.down_1 = Stage(fine, fine, 16, 96, depth=1)
+        self.down_1 = Level(fine, fine, 16, 96, depth=1)
         self.detail = Detail(fine)
-        self.pool_2, self.down_2 = Pool(fine, middle), Stage(middle, fine, 32, 192, depth=2)
-        self.pool_3, self.down_3 = Pool(middle, coarse), Stage(coarse, middle, 48, 256, depth=3)
-        self.up_2 = Stage(middle, coarse, 32, 192, depth=1)
+        self.pool_2, self.down_2 = Pool(fine, middle), Level(middle, fine, 32, 192, depth=2)
+        self.pool_3, self.down_3 = Pool(middle, coarse), Level(coarse, middle, 48, 256, depth=3)
+        self.up_2 = Level(middle, coarse, 32, 192, depth=1)
         self.up_1 = Block(fine, middle, 32, 128)
         self.last = Block(fine, fine, 16, 128)
         self.head = nn.Sequential(nn.LayerNorm(fine), nn.Linear(fine, DESCRIPTOR_SIZE + 1))

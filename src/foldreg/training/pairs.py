@@ -9,7 +9,7 @@ import numpy as np
 
 from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.scale import measure_coverage
-from foldreg.training.scenes import Scan, generate_scans
+from foldreg.training.scenes import SimulatedScan, generate_scans
 
 SCENE_SHARES = {"room": 0.62, "building": 0.06, "object": 0.22, "street": 0.10}
 _LEAST_OVERLAP = 0.1
@@ -20,8 +20,8 @@ _POOL_SIZE = 48
 class ScanPair(NamedTuple):
     """Two scans in one frame, and the share of the smaller that the other one covers."""
 
-    source: Scan
-    target: Scan
+    source: SimulatedScan
+    target: SimulatedScan
     kind: str
     scene: int  # counts the stream's scenes
     overlap: float
@@ -42,7 +42,7 @@ def random_kind(rng: np.random.Generator) -> str:
     return str(rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values())))
 
 
-def select(scan: Scan, rows: np.ndarray) -> Scan:
+def select(scan: SimulatedScan, rows: np.ndarray) -> SimulatedScan:
     """The scan with only some of its points."""
     return replace(scan, points=scan.points[rows], facing=scan.facing[rows])
 
@@ -70,12 +70,12 @@ def altered(pair: ScanPair, rng: np.random.Generator) -> ScanPair:
     return pair._replace(source=scans[first], target=scans[1 - first])
 
 
-def _stretched(scan: Scan, stretch: np.ndarray) -> Scan:
+def _stretched(scan: SimulatedScan, stretch: np.ndarray) -> SimulatedScan:
     sensor = None if scan.sensor is None else scan.sensor * stretch
     return replace(scan, points=scan.points * stretch, facing=scan.facing * np.sign(stretch), sensor=sensor)
 
 
-def _spoiled(scan: Scan, rng: np.random.Generator) -> Scan:
+def _spoiled(scan: SimulatedScan, rng: np.random.Generator) -> SimulatedScan:
     """Now and then: cropped, sparser, noisier, or with strays."""
     if rng.random() < 0.12:
         along = scan.points @ rng.normal(size=3)

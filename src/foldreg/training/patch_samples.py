@@ -11,9 +11,9 @@ from torch.utils.data import IterableDataset
 
 from foldreg.descriptors.patch_pairs import PairFeature, gather_patches, merge_pairs
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS, patch_cloud
-from foldreg.geometry.cleaning import clean
 from foldreg.geometry.neighbours import build_tree
 from foldreg.geometry.scale import choose_voxel_size
+from foldreg.scan import prepare
 from foldreg.training.sources import Source, worker_generator
 
 PAIRS_SAMPLED = 144
@@ -47,7 +47,7 @@ def draw_patches(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Patch after patch: a sample of its pair features (144, 4), and its merged ones as `describe` encodes them."""
     for points in source.scans(rng):
-        scan = clean(points, "scan")
+        scan = prepare(points, "scan")
         cells = np.exp(rng.uniform(*np.log(_CELLS)))
         radius = RADIUS_IN_VOXELS * choose_voxel_size(scan.coverage, scan.coverage, cells)
         cloud = patch_cloud(scan, rng.choice(scan.points, _PATCHES_OF_A_SCAN), radius)

@@ -15,13 +15,13 @@ from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.scale import choose_voxel_size
 from foldreg.geometry.transforms import apply_transform
 from foldreg.registration import register
-from foldreg.scan import load_clean
+from foldreg.scan import prepare
 from foldreg.training.pairs import ScanPair, altered, random_kind, scan_pairs, select
-from foldreg.training.scenes import Scan, generate_scans
+from foldreg.training.scenes import SimulatedScan, generate_scans
 
 _PAIRS_PER_SCENE = 18
 _FEWEST_POINTS = 1000
-_MOST_CELLS = 8000  # of twice the spacing to which a user's scan is thinned
+_MOST_CELLS = 8000  # of twice the spacing to which a user's scan is downsampled
 _MOST_REGISTRATIONS = 200
 _SURE = 0.99
 _SHARE_OF_CROPS = 0.3
@@ -52,7 +52,7 @@ class OwnScans:
     """Scans with no poses. Pairs are two crops of one scan, or two scans that `register` is sure of."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._scans = [_thinned(path) for path in paths]
+        self._scans = [_downsampled(path) for path in paths]
         digest = hashlib.sha256()
         for points in self._scans:
             digest.update(points.tobytes())
@@ -90,19 +90,19 @@ def worker_generator(seed: tuple[int, ...]) -> np.random.Generator:
     return np.random.default_rng([*seed, worker.id if worker else 0])
 
 
-def _thinned(path: Path) -> np.ndarray:
-    scan = load_clean(path, str(path))
+def _downsampled(path: Path) -> np.ndarray:
+    scan = prepare(path, str(path))
     points = downsample(scan.points, choose_voxel_size(scan.coverage, scan.coverage, _MOST_CELLS))
     if len(points) < _FEWEST_POINTS:
         raise InputError(f"{path}: too few points to learn from: {len(points)}, of {_FEWEST_POINTS} needed")
     return points
 
 
-def _unlabelled(points: np.ndarray) -> Scan:
-    return Scan(points, np.zeros_like(points), None)
+def _unlabelled(points: np.ndarray) -> SimulatedScan:
+    return SimulatedScan(points, np.zeros_like(points), None)
 
 
-def _two_crops(scan: Scan, overlap: float, rng: np.random.Generator) -> tuple[Scan, Scan]:
+def _two_crops(scan: SimulatedScan, overlap: float, rng: np.random.Generator) -> tuple[SimulatedScan, SimulatedScan]:
     """The two ends of a scan, with no point in common, as shared noise would give the matches away."""
     along, side = scan.points @ rng.normal(size=3), rng.random(len(scan.points)) < 0.5
     low, high = np.quantile(along, [1 - 1 / (2 - overlap), 1 / (2 - overlap)])

@@ -12,10 +12,9 @@ from foldreg.descriptors.choice import FOLDNET, choose_descriptor
 from foldreg.descriptors.patch_pairs import Patches, gather_patches
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS, check_radius, patch_cloud
 from foldreg.errors import InputError, check_positive
-from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.neighbours import build_tree
 from foldreg.pose.planning import usual_voxel_size
-from foldreg.scan import load_clean
+from foldreg.scan import Scan, prepare
 from foldreg.visual.splats import Dots, best_view
 
 
@@ -32,7 +31,7 @@ class Look:
 class PicturedScan:
     """One scan. `dots` are in patch radii, from the scan's centre; `view` turns them to the eye."""
 
-    def __init__(self, clean: CleanCloud, radius: float, look: Look) -> None:
+    def __init__(self, clean: Scan, radius: float, look: Look) -> None:
         self._clean, self.radius, self._look = clean, radius, look
         cloud = patch_cloud(clean, clean.points[:1], radius)
         self.dots = Dots(cloud.points, cloud.normals)
@@ -79,7 +78,7 @@ def prepare_scans(clouds: Sequence[Any], look: Look) -> list[PicturedScan]:
         check_positive("radius", look.radius)
     scans: list[PicturedScan] = []
     for number, cloud in enumerate(clouds, start=1):
-        scan = load_clean(cloud, f"scan {number}")
+        scan = prepare(cloud, f"scan {number}")
         suited = usual_voxel_size(scan) * RADIUS_IN_VOXELS
         radius = scans[0].radius if scans else look.radius or suited
         try:

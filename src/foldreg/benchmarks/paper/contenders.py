@@ -12,7 +12,7 @@ from foldreg.benchmarks.feature_matching import KEYPOINTS
 from foldreg.benchmarks.paper.outside import OutsideFiles
 from foldreg.benchmarks.paper.variants import Shown
 from foldreg.descriptors.choice import DESCRIPTORS, FOLDNET, PYRAMID, choose_descriptor
-from foldreg.descriptors.networks import model_notes
+from foldreg.descriptors.networks import network_notes
 from foldreg.descriptors.patches import PATCH_POINTS
 from foldreg.descriptors.ppf_foldnet import PAIR_FEATURE_KEY
 from foldreg.errors import InputError, check_positive
@@ -94,4 +94,4 @@ def _contender(text: str) -> Contender:
     if path.is_dir() and not any(path.glob("*.onnx")):
         return OutsideFiles(label or path.resolve().name, path)
     descriptor = choose_descriptor(None, path, "cpu").name
-    return Own(label or what, descriptor, model_notes(path).get(PAIR_FEATURE_KEY), path, file_digest(path))
+    return Own(label or what, descriptor, network_notes(path).get(PAIR_FEATURE_KEY), path, file_digest(path))

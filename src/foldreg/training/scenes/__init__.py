@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from foldreg.training.scenes.scanners import Scan
+from foldreg.training.scenes.scanners import SimulatedScan
 from foldreg.training.scenes.surveys import survey_building, survey_object, survey_room, survey_street
 
-__all__ = ["KINDS", "Scan", "generate_scans"]
+__all__ = ["KINDS", "SimulatedScan", "generate_scans"]
 
 _SURVEYS = {"room": survey_room, "building": survey_building, "object": survey_object, "street": survey_street}
 KINDS = tuple(_SURVEYS)
@@ -14,7 +14,7 @@ _FEWEST_POINTS = 1500
 _MOST_ATTEMPTS = 30
 
 
-def generate_scans(kind: str, rng: np.random.Generator) -> list[Scan]:
+def generate_scans(kind: str, rng: np.random.Generator) -> list[SimulatedScan]:
     """Six to ten scans of one fresh scene, all in the scene's frame."""
     if kind not in _SURVEYS:
         raise ValueError(f"unknown kind of scene {kind!r}; choose from {', '.join(KINDS)}")

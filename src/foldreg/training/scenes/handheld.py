@@ -11,7 +11,7 @@ import numpy as np
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.transforms import apply_transform, invert, rigid
 from foldreg.training.scenes.chance import Noise, Rng, log_uniform, sometimes, warp
-from foldreg.training.scenes.scanners import Scan, View, merge, pinhole_rays, turn_rays
+from foldreg.training.scenes.scanners import SimulatedScan, View, merge, pinhole_rays, turn_rays
 from foldreg.training.scenes.shapes import rotation
 from foldreg.training.scenes.stage import Stage
 
@@ -58,7 +58,7 @@ class Flaws:
         )
 
 
-def fragment(rng: Rng, stage: Stage, flaws: Flaws, pose: np.ndarray) -> Scan:
+def fragment(rng: Rng, stage: Stage, flaws: Flaws, pose: np.ndarray) -> SimulatedScan:
     """What a second or two of sweeping about `pose`, from the camera into the scene, fuses into."""
     briskness = rng.uniform(0.3, 1.8)
     swing, stride = briskness * rng.normal(0, (0.17, 0.1, 0.03)), briskness * rng.normal(0, (0.1, 0.1, 0.04))
@@ -71,7 +71,7 @@ def fragment(rng: Rng, stage: Stage, flaws: Flaws, pose: np.ndarray) -> Scan:
     return _distort(rng, scan, flaws, np.linalg.norm(scan.points - pose[:3, 3], axis=1))
 
 
-def fused_map(rng: Rng, stage: Stage, flaws: Flaws, poses: Sequence[np.ndarray]) -> Scan:
+def fused_map(rng: Rng, stage: Stage, flaws: Flaws, poses: Sequence[np.ndarray]) -> SimulatedScan:
     """One frame from each of many poses, fused."""
     spacing = rng.uniform(0.035, 0.05)
     scan = merge(rng, _film(rng, stage, flaws, poses, columns=56, spacing=spacing), spacing, is_map=True)
@@ -171,7 +171,7 @@ def _fill_surface(
     return points[:count]
 
 
-def _distort(rng: Rng, scan: Scan, flaws: Flaws, distance: np.ndarray) -> Scan:
+def _distort(rng: Rng, scan: SimulatedScan, flaws: Flaws, distance: np.ndarray) -> SimulatedScan:
     points, facing = scan.points, scan.facing
     if len(points) == 0:
         return scan
@@ -186,4 +186,4 @@ def _distort(rng: Rng, scan: Scan, flaws: Flaws, distance: np.ndarray) -> Scan:
     facing = np.concatenate([facing, facing[anchors[members]]])
     # The lens and the tracking bend each scan in their own way, in short waves and in long ones.
     points = warp(rng, points, rng.uniform(0.2, 0.5), 0.3 * flaws.drift)
-    return Scan(warp(rng, points, rng.uniform(0.9, 2.5), flaws.drift), facing, scan.sensor)
+    return SimulatedScan(warp(rng, points, rng.uniform(0.9, 2.5), flaws.drift), facing, scan.sensor)

@@ -15,13 +15,15 @@ View = tuple[np.ndarray, np.ndarray]  # a sensor's position (3,) and the points 
 
 
 @dataclass(frozen=True)
-class Scan:
+class SimulatedScan:
     points: np.ndarray  # (N, 3) float64, in the scene's frame
     facing: np.ndarray  # (N, 3) unit vectors to the side that each point was seen from
     sensor: np.ndarray | None  # (3,) mean position of the sensor; None for fused maps and whole surfaces
 
 
-def merge(rng: Rng, views: Sequence[View], spacing: float, *, is_map: bool = False, most_points: int = 150_000) -> Scan:
+def merge(
+    rng: Rng, views: Sequence[View], spacing: float, *, is_map: bool = False, most_points: int = 150_000
+) -> SimulatedScan:
     """Thin views into one scan, widening `spacing` if it would leave too many points."""
     positions = np.array([position for position, _ in views])
     seen = np.concatenate([points for _, points in views])
@@ -33,7 +35,7 @@ def merge(rng: Rng, views: Sequence[View], spacing: float, *, is_map: bool = Fal
         labels, count = label_voxels(on_grid, spacing)
     points = mean_by_label(seen, labels, count)
     seen_from = mean_by_label(np.repeat(positions, [len(view[1]) for view in views], axis=0), labels, count)
-    return Scan(points, unit(seen_from - points), None if is_map else positions.mean(axis=0))
+    return SimulatedScan(points, unit(seen_from - points), None if is_map else positions.mean(axis=0))
 
 
 def pinhole_rays(half_width: float, columns: int, rows: int) -> np.ndarray:
@@ -82,7 +84,7 @@ def aerial_view(rng: Rng, stage: Stage, centre: np.ndarray, half_width: float) -
     return position, position + rays[kept] * rng.normal(distance[kept], rng.uniform(0.01, 0.06))[:, None]
 
 
-def range_image(rng: Rng, stage: Stage, position: np.ndarray, pixels: int, roughness: float) -> Scan:
+def range_image(rng: Rng, stage: Stage, position: np.ndarray, pixels: int, roughness: float) -> SimulatedScan:
     """One view of an object within about a unit of the origin.
 
     `roughness` is 0 for a laser scanner. Near 1 it is a depth camera: blotchy noise, coarse steps and ragged edges.
@@ -107,14 +109,14 @@ def range_image(rng: Rng, stage: Stage, position: np.ndarray, pixels: int, rough
     distance += roughness * (0.016 * Noise(rng, 0.05)(exact) + 0.02 * Noise(rng, 0.4)(exact))
     if step := roughness * sometimes(rng, 0.8, 0.025):
         distance = np.round(distance * axial / step) * step / axial
-    return Scan(position + rays[kept] * distance[kept, None], -rays[kept], position)
+    return SimulatedScan(position + rays[kept] * distance[kept, None], -rays[kept], position)
 
 
-def sample_surface(rng: Rng, surface: Mesh, count: int) -> Scan:
+def sample_surface(rng: Rng, surface: Mesh, count: int) -> SimulatedScan:
     """Points spread evenly over a mesh whose faces wind anticlockwise seen from outside."""
     triangles = surface.vertices[surface.faces]
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     areas = np.linalg.norm(normals, axis=1)
     chosen = rng.choice(len(areas), count, p=areas / areas.sum())
     points = np.einsum("nk,nki->ni", rng.dirichlet(np.ones(3), count), triangles[chosen])
-    return Scan(points, unit(normals[chosen]), None)
+    return SimulatedScan(points, unit(normals[chosen]), None)

@@ -11,7 +11,7 @@ from foldreg.training.scenes.objects import build_object
 from foldreg.training.scenes.rooms import Room, build_room
 from foldreg.training.scenes.scanners import (
     Lidar,
-    Scan,
+    SimulatedScan,
     aerial_view,
     merge,
     pinhole_rays,
@@ -70,14 +70,14 @@ def _walk(rng: Rng, room: Room, stage: Stage) -> Iterator[np.ndarray]:
         yield rigid(turn, position)
 
 
-def survey_room(rng: Rng) -> Iterator[Scan]:
+def survey_room(rng: Rng) -> Iterator[SimulatedScan]:
     room, flaws = build_room(rng), Flaws.random(rng)
     stages = _stages(rng, room.fixed, room.loose, shift=0.2)
     for pose in _walk(rng, room, stages[0]):
         yield fragment(rng, pick(rng, stages), flaws, pose)
 
 
-def survey_building(rng: Rng) -> Iterator[Scan]:
+def survey_building(rng: Rng) -> Iterator[SimulatedScan]:
     room, flaws = build_room(rng, enlargement=rng.uniform(1.1, 1.9)), Flaws.random(rng)
     stages = _stages(rng, room.fixed, room.loose, shift=0.3)
     walk = _walk(rng, room, stages[0])
@@ -97,7 +97,7 @@ def survey_building(rng: Rng) -> Iterator[Scan]:
         wants_map = rng.random() < 0.15
 
 
-def survey_object(rng: Rng) -> Iterator[Scan]:
+def survey_object(rng: Rng) -> Iterator[SimulatedScan]:
     surface = build_object(rng)
     stage = Stage(surface)
     roughness = rng.uniform(0.3, 1) if rng.random() < 0.45 else 0.0
@@ -112,7 +112,7 @@ def survey_object(rng: Rng) -> Iterator[Scan]:
         yield range_image(rng, stage, unit(direction) * rng.uniform(4, 10), pixels, roughness)
 
 
-def survey_street(rng: Rng) -> Iterator[Scan]:
+def survey_street(rng: Rng) -> Iterator[SimulatedScan]:
     street = build_street(rng)
     stages = _stages(rng, street.fixed, street.cars, shift=1.0)
     reach, noise, wobble = rng.uniform(50, 100), rng.uniform(0.008, 0.03), rng.uniform(0.005, 0.03)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foldreg.description import search_cloud
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import apply_transform, invert
 from foldreg.io.folders import scan_files
 from foldreg.io.matrix import format_matrix
+from foldreg.scan import prepare
 from foldreg.visual.report.graph import lay_out_graph
 from foldreg.visual.report.page import Fact, Summary, check_report_path, plain, short_names, write_page
 from foldreg.visual.report.samples import Sample, gap_reach, measure_gaps, take_sample
@@ -71,7 +71,7 @@ def _samples(clouds: Sequence[Any], names: Sequence[str], poses: Poses) -> dict[
     samples = {}
     for scan, (cloud, name) in enumerate(zip(clouds, names, strict=True)):
         try:
-            samples[scan] = take_sample(search_cloud(cloud, name).clean, kept, shown)
+            samples[scan] = take_sample(prepare(cloud, name), kept, shown)
         except InputError:  # A scan that was left out may have been left out for this.
             if scan in poses or (scan == len(clouds) - 1 and not samples):
                 raise

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from foldreg.description import search_cloud
 from foldreg.geometry.transforms import apply_transform, invert, rotation_degrees
 from foldreg.io.matrix import format_matrix
 from foldreg.pose.result import Registration
+from foldreg.scan import prepare
 from foldreg.visual.report.page import Fact, Summary, check_report_path, short_names, write_page
 from foldreg.visual.report.samples import gap_reach, measure_gaps, take_sample
 from foldreg.visual.report.scene import as_given, placing, upward
@@ -28,7 +28,7 @@ def write_pair_report(
     """Write an HTML report on `result`, which `register` gave for these paths, Clouds or (N, 3) arrays."""
     check_report_path(path, overwrite=overwrite)
     scale = float(np.cbrt(np.linalg.det(result.transform[:3, :3])))
-    clouds = [search_cloud(source, "source").clean.scaled(scale), search_cloud(target, "target").clean]
+    clouds = [prepare(source, "source").scaled(scale), prepare(target, "target")]
     names = short_names([cloud.name for cloud in clouds])
     samples = dict(enumerate(take_sample(cloud, _KEPT, _SHOWN) for cloud in clouds))
     reach = gap_reach(result.voxel_size, list(samples.values()))

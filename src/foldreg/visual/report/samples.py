@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from foldreg.geometry.cleaning import CleanCloud
 from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
 from foldreg.geometry.transforms import apply_transform, rigid
+from foldreg.scan import Scan
 
 _PLANE_POINTS = 14
 _LEAST_WIDTH = 0.35  # of a neighbourhood's length
@@ -44,7 +44,7 @@ class Sample:
         return KDTree(self.points, balanced_tree=False)
 
 
-def take_sample(cloud: CleanCloud, most_kept: int, most_shown: int) -> Sample:
+def take_sample(cloud: Scan, most_kept: int, most_shown: int) -> Sample:
     size = float(np.abs(cloud.points).max())
     points, area = cloud.points / size, cloud.coverage.area / size**2
     dense = points[_evenly(points, area, max(most_kept, min(4 * most_kept, _MOST_FOR_PLANES)))]

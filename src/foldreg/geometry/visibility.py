@@ -9,21 +9,21 @@ from foldreg.geometry.compiled import kernel
 UNSEEN = 1e9
 
 
-class Sight(NamedTuple):
+class Visibility(NamedTuple):
     """Ranges over the whole sphere of directions, unfolded from an octahedron onto a square."""
 
     sensor: np.ndarray  # (3,) float32
     ranges: np.ndarray  # (S, S) float32, to the nearest surface, or `UNSEEN`
-    doubt: float  # the share of points that the sensor could not have seen: high for a map or a whole model
+    hidden_share: float  # of the points, that the sensor could not have seen: high for a map or a whole model
 
 
-def build_sight(points: np.ndarray, normals: np.ndarray, sensor: np.ndarray) -> Sight:
+def build_visibility(points: np.ndarray, normals: np.ndarray, sensor: np.ndarray) -> Visibility:
     """Look at (N, 3) float32 points, one to a voxel, from `sensor`. Their normals point to the side that was seen."""
     offsets = points - sensor
     typical_range = float(np.sqrt(np.einsum("ni,ni->n", offsets, offsets)).mean())
     side = int(min(max(2.6 * typical_range, 16), 768))
     ranges = np.full((side, side), UNSEEN, np.float32)
-    return Sight(sensor, ranges, _draw(offsets, normals, ranges) / len(points))
+    return Visibility(sensor, ranges, _draw(offsets, normals, ranges) / len(points))
 
 
 @kernel

@@ -1,0 +1,54 @@
+"""Where candidate poses come from: the learned search, and any other source that the user asks for."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldreg.executors.threads import Mapper
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.model import Model
+from foldreg.pose.attempt import Attempt, Effort, make_attempt
+from foldreg.pose.pair import Pairing
+from foldreg.pose.planning import MOST_AREA_RATIO, plan_attempts
+from foldreg.pose.ranking import Ranking, with_chosen
+from foldreg.pose.search import search
+
+CandidateSource = Callable[[Pairing, VoxelFrame, Mapper], np.ndarray]
+"""From the scans and the search's finest frame, poses (H, 4, 4). It declines by giving none."""
+
+
+class NoPoseError(Exception):
+    """There is no candidate to judge. The message is the reason that the user gets."""
+
+
+@dataclass(frozen=True)
+class Proposer:
+    """With a `source`, the chosen pose is that source's, and the search supplies its rivals."""
+
+    model: Model
+    source: CandidateSource | None = None
+    seed: int = 0
+    voxel_size: float | None = None
+    described_at: float | None = None  # a voxel size at which one of the scans was described before
+
+    def __call__(self, pair: Pairing, mapper: Mapper) -> Ranking:
+        if pair.fixed.coverage.area > MOST_AREA_RATIO * pair.moving.coverage.area:
+            raise NoPoseError(
+                f"One scan covers over {MOST_AREA_RATIO} times the area of the other; crop the larger one."
+            )
+        ranking = search(self._attempts(pair, mapper), mapper)
+        if self.source is None:
+            return ranking
+        *_, (finest, _) = self._plan(pair)
+        if not len(candidates := self.source(pair, finest, mapper)):
+            raise NoPoseError("The chosen method or descriptor found no pose.")
+        return with_chosen(ranking, candidates, mapper)
+
+    def _plan(self, pair: Pairing) -> Iterator[tuple[VoxelFrame, Effort]]:
+        return plan_attempts(pair.moving, pair.fixed, self.seed, self.voxel_size, self.described_at)
+
+    def _attempts(self, pair: Pairing, mapper: Mapper) -> Iterator[Attempt]:
+        for frame, effort in self._plan(pair):
+            moving, fixed = pair.voxels(frame, self.model, mapper)
+            yield make_attempt(moving, fixed, frame, effort, self.model, mapper)
