@@ -9,6 +9,7 @@ import numpy as np
 AXES = ("x", "y", "z")
 NORMAL = ("nx", "ny", "nz")
 COLOUR = ("red", "green", "blue")
+WITHHELD = "withheld"  # LAS's flag for a point that is to be kept in the file, but not used.
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,7 @@ def describe(
     choice = choose_descriptor(descriptor, model, device)
     _check_options(choice, voxel_size, radius, patch_points, viewpoint, threads)
     scan = prepare(cloud, "cloud")
+    factors = scan.factors[:3]
     usual, given = usual_voxel_size(scan), voxel_size or radius
     size = radius / RADIUS_IN_VOXELS if radius else voxel_size or usual
     frame = VoxelFrame.random(float(size), np.random.default_rng(0))
@@ -90,11 +91,11 @@ def describe(
     else:
         described = scan.voxels(frame, choice.model)
         points = frame.points_out(described.cells.points) + scan.centre
-        return Description(points, described.features.copy(), frame.voxel_size, choice.name, scan)
-    eye = None if viewpoint is None else _viewpoint(viewpoint) - scan.centre
+        return Description(points / factors, described.features.copy(), frame.voxel_size, choice.name, scan)
+    eye = None if viewpoint is None else _viewpoint(viewpoint) * factors - scan.centre
     with thread_mapper(threads or usable_cores()) as mapper:
         features = features_at(choice, scan, points - scan.centre, frame.voxel_size, mapper, patch_points, eye)
-    return Description(points, features, frame.voxel_size, choice.name, scan)
+    return Description(points / factors, features, frame.voxel_size, choice.name, scan)
 
 
 def features_at(
@@ -131,12 +132,12 @@ def _check_options(
 
 
 def _keypoints(given: Any, scan: Scan, voxel_size: float) -> np.ndarray:
-    points = as_cloud(given, "keypoints").points
+    points = as_cloud(given, "keypoints").points * scan.factors[:3]
     if len(points) > MOST_KEYPOINTS:
         raise InputError(f"keypoints: {len(points):,} given, of {MOST_KEYPOINTS:,} at the most")
     if not (np.abs(points - scan.centre) < 1e6 * voxel_size).all():
         raise InputError("keypoints: some are not finite, or lie nowhere near the scan")
-    return points.copy()
+    return points
 
 
 def _viewpoint(given: Any) -> np.ndarray:

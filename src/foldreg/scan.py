@@ -9,8 +9,10 @@ from foldreg.cloud import Cloud
 from foldreg.descriptors.ppf_pyramid import Voxels, describe_voxels
 from foldreg.geometry.cleaning import MOST_SAMPLED, clean
 from foldreg.geometry.scale import Coverage, measure_coverage
+from foldreg.geometry.transforms import translation
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_stream, surface_points
+from foldreg.io.measuring import measurable, stated_units, unit_ratio
 from foldreg.model import Model
 
 _DESCRIPTIONS_KEPT = 9
@@ -21,7 +23,8 @@ class Scan:
     """Valid, distinct `points` (N, 3) with no far strays, given from `centre`, so that survey offsets cost no digits.
 
     `cloud` is the scan as it was given, with its attributes, faces and range grid. It is None for a file that is
-    read in chunks and never held whole.
+    read in chunks and never held whole. Its points, like `points`, are the given ones times `factors`, which put z
+    into the unit of x and y, and one scan into the unit of another.
     """
 
     points: np.ndarray
@@ -30,6 +33,8 @@ class Scan:
     invalid: int  # rows with NaN or infinity, and those in a pile at the origin
     name: str
     cloud: Cloud | None = None
+    unit: float | None = None  # in metres, where the file states it
+    factors: np.ndarray = field(default_factory=lambda: np.ones(4))  # for x, y, z and a homogeneous 1
     _described: dict[tuple[float, bytes, Model], Voxels] = field(default_factory=dict, init=False, repr=False)
 
     def scaled(self, factor: float) -> "Scan":
@@ -38,7 +43,12 @@ class Scan:
             return self
         coverage = self.coverage._replace(area=self.coverage.area * factor**2)
         cloud = self.cloud and replace(self.cloud, points=self.cloud.points * factor)
-        return replace(self, points=self.points * factor, centre=self.centre * factor, coverage=coverage, cloud=cloud)
+        moved = replace(self, points=self.points * factor, centre=self.centre * factor, coverage=coverage, cloud=cloud)
+        return replace(moved, unit=self.unit and self.unit / factor, factors=self.factors * (factor, factor, factor, 1))
+
+    def in_unit(self, unit: float | None) -> "Scan":
+        """The same scan in a unit of so many metres. It stays as it is unless both units are known."""
+        return self.scaled(unit_ratio(self.unit, unit))
 
     def voxels(self, frame: VoxelFrame, model: Model) -> Voxels:
         """Its description in `frame`. The latest few are kept, so one scan against many is described once a size."""
@@ -61,6 +71,8 @@ def prepare(given: Any, name: str, scale: float = 1.0) -> Scan:
     if isinstance(scan := getattr(given, "_scan", given), Scan):
         return scan.scaled(scale)
     stream = as_stream(given, name)
+    unit, height_factor = stated_units(stream.head)
+    stream = stream.map(lambda chunk: measurable(chunk, height_factor))
     cloud = stream.whole() if stream.is_whole else None
     if cloud is None:
         chunks, count = (chunk.points for chunk in stream.chunks(attributes=False)), stream.count
@@ -68,4 +80,10 @@ def prepare(given: Any, name: str, scale: float = 1.0) -> Scan:
         count = len(rows := surface_points(cloud))
         chunks = (rows[start : start + MOST_SAMPLED] for start in range(0, max(count, 1), MOST_SAMPLED))
     points, centre, invalid = clean(chunks, count, stream.head.name)
-    return Scan(points, centre, measure_coverage(points), invalid, stream.head.name, cloud).scaled(scale)
+    factors = np.array([1, 1, height_factor, 1])
+    return Scan(points, centre, measure_coverage(points), invalid, stream.head.name, cloud, unit, factors).scaled(scale)
+
+
+def in_own_coordinates(poses: np.ndarray, source: Scan, target: Scan) -> np.ndarray:
+    """Poses (..., 4, 4) between two scans' `points`, as matrices between the coordinates that they were given in."""
+    return translation(target.centre) @ poses @ translation(-source.centre) * (source.factors / target.factors[:, None])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import laspy
 import numpy as np
+import pyproj
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -98,3 +99,87 @@ def test_a_huge_count_is_refused(tmp_path, saved, suffix, place):
     struct.pack_into("<I", content, place, 4_000_000_000)
     with pytest.raises(InputError, match="cut short"):
         io.read(saved(f"b{suffix}", bytes(content)))
+
+
+def patched(path, place, form, value):
+    content = bytearray(path.read_bytes())
+    struct.pack_into(form, content, place, value)
+    path.write_bytes(content)
+    return path
+
+
+def test_extra_fields_keep_their_names_types_and_values(tmp_path):
+    header = laspy.LasHeader(version="1.2", point_format=1)
+    header.add_extra_dim(laspy.ExtraBytesParams("Pulse width", "u2", scales=[0.1], offsets=[0]))
+    header.add_extra_dim(laspy.ExtraBytesParams("Echo", "u1", no_data=[255]))
+    values = {"NormalX": 0.6, "NormalY": 0, "NormalZ": 0.8, "Red": 9, "Green": 8, "Blue": 7, "n" * 32: 5}
+    header.add_extra_dims([laspy.ExtraBytesParams(name, "f4" if "Normal" in name else "u1") for name in values])
+    data = laspy.LasData(header)
+    data.x, data.y, data.z = POINTS.T
+    for name, value in (values | {"Pulse width": 4.5, "Echo": 3}).items():
+        data[name] = np.full(3, value)
+    data.write(tmp_path / "a.las")
+
+    quarter_turn = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    assert io.write(tmp_path / "b.las", io.move(io.read(tmp_path / "a.las"), quarter_turn)) == []
+    moved = laspy.read(tmp_path / "b.las")
+    assert moved.point_format.dtype() == data.point_format.dtype()
+    found = {name: float(np.array(moved[name])[0]) for name in moved.point_format.extra_dimension_names}
+    assert found == pytest.approx(values | {"Pulse width": 4.5, "Echo": 3, "NormalX": 0, "NormalY": 0.6})
+    assert moved.header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs[1].no_data == [255]
+
+
+def test_an_extra_field_follows_its_attribute(tmp_path):
+    save_with_laspy(tmp_path / "a.las")
+    cloud = io.read(tmp_path / "a.las")
+    io.write(tmp_path / "b.las", replace(cloud, attributes={"range": np.array([1e9, np.nan, 0.25])}))
+    assert_array_equal(laspy.read(tmp_path / "b.las")["range"], [1e9, np.nan, 0.25])
+    io.write(tmp_path / "c.las", replace(cloud, attributes={"Pulse width": np.arange(3)}))
+    assert list(laspy.read(tmp_path / "c.las").point_format.extra_dimension_names) == ["Pulse width"]
+
+
+@pytest.mark.parametrize("minor", [0, 1])
+def test_the_oldest_versions_are_written(tmp_path, minor):
+    save_with_laspy(tmp_path / "a.las")
+    assert io.write(tmp_path / "b.las", patched(tmp_path / "a.las", 25, "B", minor)) == []
+    written = laspy.read(tmp_path / "b.las")
+    assert (written.header.version.minor, written.gps_time[0]) == (minor, 1e9 + 0.25)
+
+
+@pytest.mark.parametrize(("version", "point_format"), [("1.2", 3), ("1.4", 7)])
+@pytest.mark.parametrize("crs", [GEOTIFF, CoordinateSystem(pyproj.CRS(32633).to_wkt())])
+def test_a_coordinate_system_is_spelt_as_the_version_needs(tmp_path, version, point_format, crs):
+    save_with_laspy(tmp_path / "a.las", version, point_format)
+    assert io.write(tmp_path / "b.las", replace(io.read(tmp_path / "a.las"), crs=crs)) == []
+    header = laspy.read(tmp_path / "b.las").header
+    assert (header.version, header.parse_crs().to_epsg()) == (version, 32633)
+    records = [record.record_id for record in header.vlrs.get_by_id("LASF_Projection")]
+    assert (records, header.global_encoding.wkt) == (([2112], True) if version == "1.4" else ([34735], False))
+
+
+def test_a_coordinate_system_that_cannot_be_respelt_is_reported(tmp_path):
+    save_with_laspy(tmp_path / "old.las")
+    (lost,) = io.write(tmp_path / "a.las", replace(io.read(tmp_path / "old.las"), crs=WKT))
+    assert "needs 1.4" in lost
+    save_with_laspy(tmp_path / "new.las", "1.4", 7)
+    own = CoordinateSystem(geotiff={34735: struct.pack("<8H", 1, 1, 0, 1, 3072, 0, 1, 32767)})
+    (lost,) = io.write(tmp_path / "b.las", replace(io.read(tmp_path / "new.las"), crs=own))
+    assert ("the coordinate system" in lost, io.read(tmp_path / "b.las").crs) == (True, None)
+
+
+@pytest.mark.parametrize(("version", "point_format"), [("1.2", 3), ("1.4", 7)])
+def test_stale_bounds_are_not_damage(tmp_path, caplog, version, point_format):
+    save_with_laspy(tmp_path / "a.laz", version, point_format)
+    assert_allclose(io.read(patched(tmp_path / "a.laz", 179, "<d", 5)).points, POINTS, rtol=0, atol=1e-9)
+    assert "outside the bounds" in caplog.text
+
+
+def test_an_unchunked_laz_is_read(tmp_path, saved):
+    save_with_laspy(tmp_path / "a.laz")
+    content = bytearray((tmp_path / "a.laz").read_bytes())
+    record, (start,) = content.index(b"laszip encoded") + 52, struct.unpack_from("<I", content, 96)
+    content[record], content[record + 12 : record + 16] = 1, bytes(4)
+    old = content[:start] + content[start + 8 : struct.unpack_from("<Q", content, start)[0]]
+    assert_allclose(io.read(saved("old.laz", bytes(old))).points, POINTS, rtol=0, atol=1e-9)
+    with pytest.raises(InputError, match="damaged"):
+        io.read(saved("cut.laz", bytes(old[:-20])))

@@ -65,10 +65,11 @@ def test_a_cut_file_is_refused_or_gives_its_first_points(saved, whole):
             assert_array_equal(found[:-1], points[: len(found) - 1])
 
 
-def test_a_corrupted_file_is_refused_or_differs_in_one_point(saved, whole):
+def test_a_corrupted_file_is_refused_or_differs_in_one_point(saved, whole, caplog):
     suffix, content, points = whole
     rng = np.random.default_rng(0)
     for place in [*rng.integers(0, 400, 100), *rng.integers(0, len(content), 100)]:
+        caplog.clear()
         changed = bytearray(content)
         changed[place] = rng.integers(256)
         with contextlib.suppress(InputError):
@@ -77,6 +78,8 @@ def test_a_corrupted_file_is_refused_or_differs_in_one_point(saved, whole):
                 continue  # Another scale or offset makes another sound file.
             if suffix == ".laz" and found.shape == points.shape and np.abs(found).max() < 1.2 * np.abs(points).max():
                 continue  # LAZ has no checksum: damage that stays within the header's bounds cannot be seen.
+            if suffix == ".laz" and "outside the bounds" in caplog.text and np.ptp(found - points, axis=0).max() < 1e-9:
+                continue  # The first point is stored as it is, and moves all the others: that looks like stale bounds.
             wrong = set(map(bytes, found)) - set(map(bytes, points))
             assert len(wrong) <= (0 if suffix in (".e57", ".npz") else 1), place
             assert len(points) - len(found) in ((0, 1, 2) if suffix in UNCOUNTED else (0,)), place

@@ -36,6 +36,9 @@ def align(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
     force: Force = False,
     refine: Annotated[bool, typer.Option(help="Finish with fine alignment.")] = True,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Describe with a ppf-pyramid model from `foldreg train`.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Picks the direction of the voxel grids.")] = 0,
     threads: Annotated[
         int | None, typer.Option(min=1, help="How many threads to use.", show_default="all cores")
@@ -61,6 +64,7 @@ def align(
         alignment = foldreg.align(
             clouds,
             refine=refine,
+            model=model,
             seed=seed,
             threads=threads,
             scheduler=scheduler,

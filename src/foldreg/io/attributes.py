@@ -56,8 +56,8 @@ def scalars(columns: Mapping[str, np.ndarray]) -> Columns:
     return dict(zip(unique_names(name for name, _ in parts), (part for _, part in parts), strict=True))
 
 
-def numeric(columns: Mapping[str, np.ndarray], lost: list[str]) -> Columns:
-    """The attributes that are numbers, in common types and under one-word names. The rest are noted in `lost`."""
+def numeric(columns: Mapping[str, np.ndarray], lost: list[str], *, one_word: bool = True) -> Columns:
+    """The attributes that are numbers, in common types and under `one_word` names. The rest are noted in `lost`."""
     common = {"b1": "u1", "f2": "f4", "f16": "f8"}
     kept = {
         name: column.astype(common.get(column.dtype.str[1:], column.dtype.str[1:]), copy=False)
@@ -66,7 +66,7 @@ def numeric(columns: Mapping[str, np.ndarray], lost: list[str]) -> Columns:
     }
     lost += left_out(columns, kept)
     kept = {name: column.reshape(len(column), -1) if column.ndim > 2 else column for name, column in kept.items()}
-    return renamed(kept, (re.sub(r"\s", "_", name) for name in kept))
+    return renamed(kept, (re.sub(r"\s", "_", name) if one_word else name for name in kept))
 
 
 def left_out(columns: Iterable[str], kept: Container[str]) -> list[str]:
@@ -89,9 +89,16 @@ def narrowed(column: np.ndarray) -> np.ndarray:
 
 
 def full_colour(colours: np.ndarray) -> int:
-    """The value of full brightness: files use 1, 255 or 65535, whatever their number type."""
-    brightest = np.nanmax(colours)
-    return 1 if colours.dtype.kind == "f" and brightest <= 1 else 255 if brightest <= 255 else 65535
+    """The value of full brightness: files use 1, 255 or 65535, whatever their number type.
+
+    Computed colours overshoot it. On the next scale up, those of the limits here would all be nearly black.
+    """
+    colours = colours[np.isfinite(colours)]
+    brightest = colours.max(initial=0)
+    if colours.dtype.kind != "f":
+        return 255 if brightest <= 255 else 65535
+    is_fraction = brightest <= 1 or (brightest < 16 and not fits(colours, -np.inf, np.inf))
+    return 1 if is_fraction else 255 if brightest < 1024 else 65535
 
 
 def with_colour_bits(columns: Mapping[str, np.ndarray], bits: int, lost: list[str], whole: Cloud) -> Columns:
@@ -100,6 +107,8 @@ def with_colour_bits(columns: Mapping[str, np.ndarray], bits: int, lost: list[st
     if colours is None or whole.colours is None or colours.dtype == f"uint{bits}":
         return dict(columns)
     full, top = full_colour(whole.colours), 2**bits - 1
+    if (colours > 1.01 * full).any():
+        lost.append("colours beyond full brightness")
     if full > top:
         colours = np.nan_to_num(colours).clip(0, full).astype(np.uint16)
         high, low = np.divmod(colours, 256)

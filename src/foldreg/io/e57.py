@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from foldreg.cloud import AXES, COLOUR, NORMAL, Cloud, CoordinateSystem, Native, stacked
+from foldreg.cloud import AXES, COLOUR, NORMAL, WITHHELD, Cloud, CoordinateSystem, Native, stacked
 from foldreg.errors import InputError, require_extra
 from foldreg.geometry.transforms import apply_transform, invert, rigid
 from foldreg.io import streams
@@ -86,13 +86,14 @@ def read(path: Path) -> Stream:
     def chunks(attributes: bool) -> Iterator[Cloud]:
         with parsing("E57 data"), pye57.E57(str(path)) as e57:
             for number, (index, pose, layout) in enumerate(zip(scans, poses, layouts, strict=True)):
-                wanted = {name: kind for name, kind in layout.items() if attributes or name.startswith(_POSITION)}
+                needed = (name for name in layout if name.startswith(_POSITION) or name.endswith(f":{WITHHELD}"))
+                wanted = layout if attributes else {name: layout[name] for name in needed}
                 for fields in _read_fields(e57, index, wanted):
                     points, found = _placed(fields, pose), _attributes(fields, pose)
                     columns = {
                         name: found.get(name, np.zeros(len(points))).astype(kind)
                         for name, kind in types.items()
-                        if attributes
+                        if attributes or name == WITHHELD
                     }
                     if len(scans) > 1:
                         columns["scan"] = np.full(len(points), number, np.min_scalar_type(len(scans)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldreg.cloud import AXES, Cloud
+from foldreg.cloud import AXES, WITHHELD, Cloud
 from foldreg.io.damage import check_memory, cut_short, named
 from foldreg.io.records import Columns, blocks, columns_of, finite_bounds
 
@@ -19,7 +19,7 @@ class Stream:
 
     Attributes:
         head: the first chunk. A mesh, or any cloud that is in memory, is one chunk.
-        read: starts a pass over all the chunks. Given False, it may leave out the attributes.
+        read: starts a pass over all the chunks. Given False, it may leave out the attributes but `withheld`.
     """
 
     count: int
@@ -115,6 +115,7 @@ def stream_records(path: Path, offset: int, row: np.dtype, count: int, assemble:
                 if len(records) < wanted:
                     raise cut_short(count, start + len(records))
                 columns = columns_of(records)
-                yield assemble({name: columns[name] for name in columns if attributes or name.lower() in AXES})
+                needed = (name for name in columns if attributes or name.lower() in (*AXES, WITHHELD))
+                yield assemble({name: columns[name] for name in needed})
 
     return Stream.start(count, read)

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from foldreg.geometry.transforms import invert, rigid
 from foldreg.multiview.contact import Contact
 from foldreg.multiview.layout import SAME_PLACE, Layout
 from foldreg.multiview.pairs import Pair
 from foldreg.multiview.result import Alignment, Link
 from foldreg.multiview.scans import MOST_AREA_RATIO, Scans
+from foldreg.scan import in_own_coordinates
 
 _NOTABLE = 0.5  # the confidence from which a pose that was dropped is reported
 _SURE = 0.9
@@ -46,10 +46,7 @@ def outcome(layout: Layout, found: Mapping[Pair, list[Contact]], seconds: float)
 
 
 def _in_own_coordinates(scans: Scans, pair: Pair, pose: np.ndarray) -> np.ndarray:
-    source, target = (rigid(np.eye(3), scans.clouds[scan].centre) for scan in pair)
-    transform = target @ pose @ invert(source)
-    transform[:3, 3] *= scans.voxel_size
-    return transform
+    return in_own_coordinates(pose, scans.clouds[pair[0]], scans.clouds[pair[1]])
 
 
 def _telling(contact: Contact) -> tuple[bool, bool, float]:

@@ -38,6 +38,8 @@ class Scans:
     """
 
     def __init__(self, clouds: Sequence[Scan], seed: int, model: Model, work: Work) -> None:
+        unit = next((cloud.unit for cloud in clouds if cloud.unit), None)
+        clouds = [cloud.in_unit(unit) for cloud in clouds]
         self.voxel_size = sorted(map(usual_voxel_size, clouds))[(len(clouds) - 1) // 2]
         self.clouds = [cloud.scaled(1 / self.voxel_size) for cloud in clouds]
         self.areas = np.array([cloud.coverage.area for cloud in self.clouds])

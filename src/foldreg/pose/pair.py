@@ -7,10 +7,10 @@ import numpy as np
 
 from foldreg.descriptors.ppf_pyramid import Voxels
 from foldreg.executors.threads import Mapper
-from foldreg.geometry.transforms import invert, translation
+from foldreg.geometry.transforms import invert
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.model import Model
-from foldreg.scan import Scan, prepare
+from foldreg.scan import Scan, in_own_coordinates, prepare
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Pairing:
     @classmethod
     def prepare(cls, source: Any, target: Any, source_scale: float, mapper: Mapper) -> "Pairing":
         first, second = mapper(prepare, (source, target), ("source", "target"), (source_scale, 1.0))
-        return cls(first, second, source_scale)
+        return cls(first.in_unit(second.unit) if source_scale == 1 else first, second, source_scale)
 
     @property
     def is_swapped(self) -> bool:
@@ -47,5 +47,4 @@ class Pairing:
 
     def transforms(self, poses: np.ndarray) -> np.ndarray:
         """The stages' poses (..., 4, 4), as matrices from the source's own coordinates into the target's."""
-        poses, scaling = invert(poses) if self.is_swapped else poses, np.diag([*[self.source_scale] * 3, 1.0])
-        return translation(self.target.centre) @ poses @ translation(-self.source.centre) @ scaling
+        return in_own_coordinates(invert(poses) if self.is_swapped else poses, self.source, self.target)

@@ -35,8 +35,13 @@ def write_alignment_report(
     if len(clouds) != len(alignment.names):
         raise InputError(f"clouds: {len(clouds)} were given, but the alignment is of {len(alignment.names)}")
     names = short_names(alignment.names)
-    poses = {scan: pose for scan, pose in enumerate(alignment.group_poses) if pose is not None}
-    samples = _samples(clouds, alignment.names, poses)
+    matrices = {scan: pose for scan, pose in enumerate(alignment.group_poses) if pose is not None}
+    samples, factors = _samples(clouds, alignment.names, matrices)
+    poses = {
+        scan: matrices[scan] * factors[group[0]][:, None] / factors[scan]
+        for group in alignment.groups
+        for scan in group
+    }
     reach = gap_reach(alignment.voxel_size, list(samples.values()))
     gaps = _gaps(samples, poses, alignment, reach)
 
@@ -58,24 +63,26 @@ def write_alignment_report(
             **lay_out_graph(len(names), groups, centres),
             **_links(alignment, names),
             "reasons": reasons,
-            "matrices": {scan: format_matrix(pose) for scan, pose in poses.items()},
+            "matrices": {scan: format_matrix(matrix) for scan, matrix in matrices.items()},
         },
     }
     write_page(path, _summary(alignment, names, reasons), details, samples, [gaps], reach, overwrite)
 
 
-def _samples(clouds: Sequence[Any], names: Sequence[str], poses: Poses) -> dict[int, Sample]:
-    """Read one scan at a time, since together they may not fit in memory."""
+def _samples(clouds: Sequence[Any], names: Sequence[str], poses: Poses) -> tuple[dict[int, Sample], Poses]:
+    """Read one scan at a time, since together they may not fit in memory. Returns each one's `factors` too."""
     kept = min(_KEPT_OF_ONE, _KEPT_IN_ALL // len(clouds) + 30)
     shown = min(_SHOWN_OF_ONE, _SHOWN_IN_ALL // len(clouds) + 1)
-    samples = {}
+    samples, factors, unit = {}, {}, None
     for scan, (cloud, name) in enumerate(zip(clouds, names, strict=True)):
         try:
-            samples[scan] = take_sample(prepare(cloud, name), kept, shown)
+            prepared = prepare(cloud, name).in_unit(unit)
+            unit, factors[scan] = unit or prepared.unit, prepared.factors
+            samples[scan] = take_sample(prepared, kept, shown)
         except InputError:  # A scan that was left out may have been left out for this.
             if scan in poses or (scan == len(clouds) - 1 and not samples):
                 raise
-    return samples
+    return samples, factors
 
 
 def _gaps(samples: Samples, poses: Poses, alignment: "Alignment", reach: float) -> dict[int, np.ndarray]:

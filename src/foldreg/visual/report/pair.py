@@ -27,14 +27,15 @@ def write_pair_report(
 ) -> None:
     """Write an HTML report on `result`, which `register` gave for these paths, Clouds or (N, 3) arrays."""
     check_report_path(path, overwrite=overwrite)
-    scale = float(np.cbrt(np.linalg.det(result.transform[:3, :3])))
-    clouds = [prepare(source, "source").scaled(scale), prepare(target, "target")]
+    moved, fixed = prepare(source, "source"), prepare(target, "target")
+    scale = float(np.cbrt(np.linalg.det(result.transform * fixed.factors[:, None] / moved.factors)))
+    clouds = [moved := moved.scaled(scale), fixed]
     names = short_names([cloud.name for cloud in clouds])
     samples = dict(enumerate(take_sample(cloud, _KEPT, _SHOWN) for cloud in clouds))
     reach = gap_reach(result.voxel_size, list(samples.values()))
 
     transforms = [result.transform, *result.rivals[:_MOST_RIVALS]]
-    poses = [transform / [scale, scale, scale, 1] for transform in transforms]
+    poses = [transform * fixed.factors[:, None] / moved.factors for transform in transforms]
     placings, gaps, before = [], [], as_given(samples, samples)
     for rank, (transform, pose) in enumerate(zip(transforms, poses, strict=True)):
         label = f"Rival {rank}" if rank else "Pose found" if result.verdict == "aligned" else "Best guess"
