@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from foldreg import Cloud
+from foldreg.benchmarks.plots.patch_pictures import plot_map, plot_signatures
+from foldreg.benchmarks.plots.pictured import Look
+from foldreg.benchmarks.plots.scan_pictures import plot_colours, plot_matches
+from foldreg.benchmarks.plots.signatures import plot_reconstructions
 from foldreg.geometry.transforms import apply_transform, invert, random_motion
 from foldreg.training.scenes import generate_scans
-from foldreg.visual.patch_pictures import plot_map, plot_signatures
-from foldreg.visual.pictured import Look
-from foldreg.visual.scan_pictures import plot_colours, plot_matches
-from foldreg.visual.signatures import plot_reconstructions
 
 if __name__ == "__main__":
     rng, folder, look = np.random.default_rng(10), Path(__file__).parent, Look(radius=0.3, up="z")

@@ -66,14 +66,14 @@ def ball() -> Callable[..., np.ndarray]:
 def fit_by_order(monkeypatch: pytest.MonkeyPatch) -> None:
     """Stand in for foldreg with methods that are exact on the made views, so that only the benchmark is tested."""
 
-    def register(source: np.ndarray, target: np.ndarray, *, refine: bool) -> SimpleNamespace:
+    def register(source: np.ndarray, target: np.ndarray, **_: object) -> SimpleNamespace:
         turn, misfit = Rotation.align_vectors(target - target.mean(axis=0), source - source.mean(axis=0))[:2]
         transform = rigid(turn.as_matrix(), target.mean(axis=0) - turn.apply(source.mean(axis=0)))
         exact = misfit < 1e-3
         return SimpleNamespace(transform=transform, verdict="aligned" if exact else "failed", confidence=float(exact))
 
-    def describe(points: np.ndarray, *, keypoints: np.ndarray, voxel_size: float) -> SimpleNamespace:
-        features = np.linalg.norm(keypoints[:, None] - points[:8], axis=2)
+    def describe(cloud: foldreg.Cloud, *, keypoints: np.ndarray, **_: object) -> SimpleNamespace:
+        features = np.linalg.norm(keypoints[:, None] - cloud.points[:8], axis=2)
         return SimpleNamespace(points=keypoints, features=features / np.linalg.norm(features, axis=1, keepdims=True))
 
     monkeypatch.setitem(vars(foldreg), "register", register)

@@ -1,9 +1,14 @@
 import json
+import re
+import shutil
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+import foldreg
 from foldreg.cli import app
+from foldreg.descriptors.ppf_pyramid import WEIGHTS
 
 pytestmark = pytest.mark.usefixtures("fit_by_order")
 
@@ -24,11 +29,49 @@ def test_3dmatch_scores_an_exact_method_and_its_logs(bench, made_data, variant, 
         "other": (4, 100),
         "all": (6, 100),
     }
-    assert list(poses["verdicts"]["all"].values()) == [100, 100, 4, 0]
+    assert list(poses["verdicts"]["all"].values()) == [100, 100, 0, 4, 0]
     matching = features["suites"]["3DMatch"]["parts"]["all"]
     assert (matching["pairs"], matching["feature_match_recall"], matching["inlier_ratio"]) == (9, 100, 100)
     scores = bench("score-logs", made_data, f"runs/bench/logs-{variant}/3DLoMatch", "--suite", "3DLoMatch", "--json")
     assert json.loads(scores.stdout)["scene_mean"] == {"recall": 100, "precision": 100}
+
+
+def test_draws_are_added_one_at_a_time_and_averaged(bench, made_data):
+    command = ("3dmatch", made_data, "--only", "registration", "--json", "--draws")
+    bench(*command, 1)
+    path = Path("runs/bench/3dmatch-registration-rotated.jsonl")
+    path.write_text(path.read_text().replace('"right": true', '"right": false', 1))
+    result = bench(*command, 2)
+    assert "from 9 rows" in result.stderr
+    figures = json.loads(result.stdout)["registration"]["foldreg"]
+    assert [draw["3DMatch"] for draw in figures["draws"].values()] == [pytest.approx([500 / 6] * 2), [100, 100]]
+    whole = figures["suites"]["3DMatch"]["parts"]["all"]
+    assert [whole["pairs"], whole["recall"], whole["recall_group_mean"]] == pytest.approx([6, 1100 / 12, 1100 / 12])
+    assert re.search(r"mean +\| +91.7 \| +91.7 \| +100.0", bench(*command[:-2], "--draws", 2).stdout)
+
+
+def test_different_rooms_run_on_their_own(bench, made_data):
+    result = bench("3dmatch", made_data, "--only", "unrelated", "--unrelated", 5)
+    assert re.search(r"all +\|.*\| +5 \| +0.0 \|$", result.stdout.rstrip())
+    assert "recall" not in result.stdout
+
+
+def test_a_model_reaches_foldreg_and_is_part_of_the_settings(bench, made_data, monkeypatch):
+    register, models = foldreg.register, set()
+    monkeypatch.setitem(
+        vars(foldreg), "register", lambda *scans, **given: models.add(given["model"]) or register(*scans)
+    )
+    command = ("scans", made_data / "lidar" / "street")
+    assert bench(*command, "--model", shutil.copy(WEIGHTS, "mine.onnx")).exit_code == 0
+    assert models == {Path("mine.onnx")}
+    assert "differs in foldreg" in bench(*command).stderr
+
+
+def test_speed_sets_a_peer_beside_foldreg(bench, made_data):
+    tables = bench("speed", made_data, "--part", "rooms", "--pairs", 2, "--method", "reloc").stdout
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in tables.splitlines()[4:7]]
+    assert [row[0] for row in rows] == ["foldreg", "foldreg, unrefined", "reloc"]
+    assert (rows[0][1], rows[0][4], rows[1][5]) == ("2", "1.0", "1.0")
 
 
 def test_one_part_of_one_scene_as_tables(bench, made_data):
@@ -63,7 +106,14 @@ def test_unlike_reports_the_real_ratio(bench, made_data):
         (["3dmatch", "DATA", "--method", "guess"], "guess"),
         (["3dmatch", "DATA", "--scene", "lab", "--unrelated", 3], "unrelated"),
         (["3dmatch", "DATA", "--peer-voxel-size", 0], "positive"),
-        (["scans", "DATA"], "groundTruth.txt"),
+        (["scans", "."], "groundTruth.txt"),
+        (["3dmatch", "DATA", "--draws", 2, "--plain"], "no random motions"),
+        (["3dmatch", "DATA", "--only", "unrelated"], "how many"),
+        (["3dmatch", "DATA", "--model", "absent.onnx"], "absent.onnx"),
+        (["domains", "DATA"], "pairs.json"),
+        (["speed", "DATA", "--part", "odd"], "odd"),
+        (["speed", "DATA", "--part", "lidar"], "no KITTI pairs"),
+        (["summarise", "absent"], "absent"),
         (["unlike", "DATA", "--case", "odd"], "odd"),
         (["unlike", "absent"], "no scans"),
         (["score-logs", "DATA", "absent"], "holds no"),

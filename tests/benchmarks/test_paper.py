@@ -10,10 +10,11 @@ from scipy.spatial.distance import cdist
 from typer.testing import CliRunner
 
 import foldreg
-from foldreg.benchmarks.paper import experiments, published
-from foldreg.benchmarks.paper.contenders import Settings, find_contenders
-from foldreg.benchmarks.paper.matching import Matcher
-from foldreg.benchmarks.paper.variants import PLAIN, ROTATED, SPARSE, Condition
+from foldreg.benchmarks import paper as experiments
+from foldreg.benchmarks import published
+from foldreg.benchmarks.describers import find_describers
+from foldreg.benchmarks.feature_matching import PLAIN, ROTATED, SPARSE, MatchRow
+from foldreg.benchmarks.paper import Experiments
 from foldreg.benchmarks.threedmatch import find_scenes
 from foldreg.cli import app
 from foldreg.descriptors.ppf_foldnet import WEIGHTS
@@ -70,9 +71,12 @@ def test_long_features_are_matched_exactly(rank):
 
 
 def test_recall_is_a_mean_over_scenes_of_pairs_past_both_thresholds():
-    gaps = {"large": [np.array([0.05] + [1] * 18), np.array([0.05] + [1] * 19), np.empty(0), np.array([0.15])]}
-    assert experiments.recall(gaps | {"small": [np.zeros(3)]}) == 62.5
-    assert experiments.recall(gaps, distance=0.2, ratio=0.01) == 75
+    def row(scene, within_10_cm, within_20_cm):
+        return MatchRow("", "", "", scene, False, 100, within_10_cm, [within_10_cm] * 20 + [within_20_cm])
+
+    rows = [row("large", 0.051, 0.051), row("large", 0.05, 0.05), row("large", 0, 0), row("large", 0, 1)]
+    assert experiments.recall([*rows, row("small", 1, 1)]) == 62.5
+    assert experiments.recall(rows, centimetres=20, ratio=0.01) == 75
 
 
 def test_published_scenes_give_the_published_means():
@@ -100,7 +104,6 @@ def test_recall_writes_a_table_and_a_plot_and_sweeps_describe_nothing_again(pape
     curve = [float(row["fpfh"]) for row in rows_of(tmp_path / "out" / "distance-sweep-plain.csv")]
     assert curve == [0] + [100] * 20
     assert len(described) == len(set(described)) == 8
-    assert not list((tmp_path / "out").rglob("*.features.npy"))
 
 
 def test_a_run_resumes_where_it_was_stopped(lab, described, tmp_path):
@@ -108,19 +111,22 @@ def test_a_run_resumes_where_it_was_stopped(lab, described, tmp_path):
         yield from work[:2]
         raise KeyboardInterrupt
 
-    (contender,) = find_contenders(["fpfh"])
+    def tracker(title):
+        return stop_after_two if title.endswith("pairs") else iter
+
     with pytest.raises(KeyboardInterrupt):
-        Matcher(lab, tmp_path, tracker=lambda _: stop_after_two).gaps(contender, [Condition.both(ROTATED)])
-    assert experiments.recall(Matcher(lab, tmp_path).gaps(contender, [Condition.both(ROTATED)])[0]) == 100
-    assert len(described) == 4
+        Experiments(lab, find_describers(["fpfh"]), tmp_path, tracker=tracker).recall([ROTATED])
+    described.clear()
+    assert Experiments(lab, find_describers(["fpfh"]), tmp_path).recall([ROTATED]).rows[0][3:5] == [3, 100]
+    assert described == ["rotated/lab/3", "rotated/lab/1"]
 
 
 def test_nothing_stale_is_served(lab, described, tmp_path):
     model = shutil.copy(WEIGHTS, tmp_path / "model.onnx")
 
-    def calls(**settings):
+    def calls(keypoints=100, **settings):
         described.clear()
-        Matcher(lab, tmp_path, Settings(**settings)).gaps(find_contenders([str(model)])[0], [Condition.both(PLAIN)])
+        Experiments(lab, find_describers([str(model)], **settings), tmp_path, keypoints).recall([PLAIN])
         return len(described)
 
     assert [calls(), calls(), calls(radius=0.4), calls(keypoints=99), calls(face_camera=True)] == [4, 0, 4, 4, 4]
@@ -133,12 +139,12 @@ def test_nothing_stale_is_served(lab, described, tmp_path):
 def test_a_turn_defeats_only_the_descriptor_that_turns_with_the_scan(lab, described, tmp_path):
     scene = lab[0]
     scene.links[:] = [type(scene.links[0])(**vars(scene.links[0]) | {"source": 0, "truth": np.eye(4)})]
-    _, rows = experiments.turn(Matcher(lab, tmp_path), find_contenders(["fpfh", "shot"]))
+    rows = Experiments(lab, find_describers(["fpfh", "shot"]), tmp_path).turn().rows
     assert rows == [[degrees, 1, 100, 0 if degrees else 100] for degrees in range(0, 360, 60)]
     assert len(described) == 12
 
 
-def test_thinning_keeps_the_keypoints(lab):
+def test_subsampling_keeps_the_keypoints(lab):
     shown = [variant.show(lab[0], 0, 100) for variant in SPARSE]
     assert [len(each.points) for each in shown] == [900, 450, 225, 113, 57]
     assert all(np.array_equal(each.keypoints, shown[0].keypoints) for each in shown)
@@ -158,7 +164,7 @@ def test_the_other_experiments_write_their_tables(paper, described, tmp_path, co
 
 
 def test_a_real_descriptor_matches_moved_copies(lab, tmp_path):
-    _, rows = experiments.recall_by_scene(Matcher(lab, tmp_path, Settings(radius=0.5)), find_contenders(["fpfh"]))
+    rows = Experiments(lab, find_describers(["fpfh"], radius=0.5), tmp_path).recall().rows
     assert [row[4] for row in rows] == [100] * 4
 
 
@@ -206,9 +212,9 @@ def test_a_folder_of_scenes_is_taken_as_plain_with_stray_files_and_rows(paper, o
 def test_a_faulty_outside_file_is_named_with_its_cause(made_data, outside, tmp_path, change, cause):
     path = outside / "rotated" / "home_at" / "cloud_bin_2.npz"
     np.savez(path, **change(**np.load(path)))
-    matcher = Matcher(experiments.sample(find_scenes(made_data, ["home_at"])), tmp_path)
+    scenes = experiments.sample(find_scenes(made_data, ["home_at"]))
     with pytest.raises(InputError, match=cause):
-        experiments.recall_by_scene(matcher, find_contenders([str(outside)]))
+        Experiments(scenes, find_describers([str(outside)]), tmp_path).recall()
 
 
 def test_what_an_experiment_cannot_take_is_refused(paper, outside):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from foldreg.benchmarks.methods import Estimate, Method, method_named
+from foldreg.benchmarks.pairs import with_draws
 from foldreg.benchmarks.results import ResultsFile
 from foldreg.benchmarks.runner import PoseRow, Trial, attempt, run
 from foldreg.benchmarks.summary import summarise_poses
@@ -30,7 +31,7 @@ def counting(name, calls):
 @pytest.mark.usefixtures("fit_by_order")
 def test_rows_hold_the_pose_between_the_stored_scans(pairs, open_results):
     rows = run(pairs, [method_named("foldreg"), IDENTITY], open_results())
-    assert [row.right for row in rows] == [True, False] * 3
+    assert [row.right for row in rows] == [True, False, False, True, True, False]
     np.testing.assert_allclose(rows[0].pose, pairs[0].truth, atol=1e-6)
 
 
@@ -39,8 +40,27 @@ def test_motion_depends_on_the_pair_alone(pairs):
     np.testing.assert_array_equal(first.source.points, again.source.points)
     assert not np.allclose(first.source_motion, other.source_motion)
     assert not np.allclose(first.source_motion, first.target_motion)
-    np.testing.assert_allclose(first.source.viewpoints[0], first.source_motion[:3, 3])
+    np.testing.assert_allclose(first.source.viewpoint, first.source_motion[:3, 3])
     np.testing.assert_array_equal(Trial.of(pairs[0], plain=True).source.points, pairs[0].load_source().points)
+
+
+def test_a_trial_may_be_given_a_scale_and_a_guess(pairs, open_results):
+    def vary(trial):
+        trial = replace(trial, source_motion=np.diag([7.0, 7, 7, 1]) @ trial.source_motion)
+        return replace(trial, options={"init": trial.moved_pose(trial.pair.truth)})
+
+    def follow_guess(source, target, _, init):
+        np.testing.assert_allclose(source.moved(init).points, target.points, atol=1e-6)
+        assert np.linalg.det(init) == pytest.approx(7.0**-3)
+        return Estimate(init)
+
+    rows = run(pairs, [Method("guided", follow_guess)], open_results(), vary=vary)
+    assert [(row.right, row.crash) for row in rows] == [(True, None)] * 3
+
+
+def test_each_draw_has_its_own_motions_and_the_first_is_the_pairs(pairs):
+    motions = [Trial.of(pair).source_motion[0, 0] for pair in with_draws(pairs[:1], 3)]
+    assert (len(set(motions)), motions[0]) == (3, Trial.of(pairs[0]).source_motion[0, 0])
 
 
 def test_methods_warm_up_once_and_take_turns(pairs, open_results):
@@ -84,12 +104,13 @@ def test_other_file_is_refused_and_kept(tmp_path, open_results, content):
 
 def test_summary_of_known_rows(pairs):
     row = replace(attempt(IDENTITY, Trial.of(pairs[0])), right=True, verdict="aligned", confidence=1.0, seconds=0.1)
+    row = replace(row, error=0.1)
     rows = [
         replace(row, group="small", tuning=True),
         row,
         replace(row, verdict="ambiguous", confidence=0.6),
-        replace(row, right=False),
-        replace(row, right=False, seconds=0.6),
+        replace(row, right=False, error=0.49),
+        replace(row, right=False, error=0.51, seconds=0.6),
         replace(row, suite="unrelated", related=False, right=False, seconds=9.0),
         replace(row, suite="unrelated", related=False, right=False, verdict="failed"),
     ]
@@ -102,6 +123,7 @@ def test_summary_of_known_rows(pairs):
         {
             "right_among_aligned": 50,
             "aligned_among_right": 200 / 3,
+            "aligned_and_far_off": 1,
             "unrelated_pairs": 2,
             "unrelated_called_aligned": 50,
         }

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from foldreg.benchmarks.scans import ViewSet, mesh_resolution, read_view_set, scan_pairs
+from foldreg.benchmarks.scans import measure_overlap, read_view_set, scan_pairs
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import rigid
 
@@ -11,12 +11,6 @@ from foldreg.geometry.transforms import rigid
 @pytest.fixture
 def folder(made_data, tmp_path):
     return shutil.copytree(made_data / "objects" / "bunny", tmp_path / "thing")
-
-
-def test_resolution_of_a_triangular_lattice_is_its_edge():
-    rows, columns = np.mgrid[:150, :150].reshape(2, -1)
-    lattice = np.column_stack([columns + rows % 2 / 2, rows * np.sqrt(0.75), np.zeros(len(rows))])
-    assert mesh_resolution(3 * lattice) == pytest.approx(3, rel=0.02)
 
 
 def test_objects_are_judged_within_five_resolutions(folder):
@@ -46,18 +40,16 @@ def test_broken_truth_file_is_named(folder, text):
         read_view_set(folder)
 
 
-@pytest.mark.parametrize(("name", "millimetres"), [("armadillo", 0.89), ("kinect_mario", 2.2)])
+@pytest.mark.parametrize(("name", "millimetres"), [("armadillo", 0.89), ("bunny", 0.90)])
 def test_real_resolution_is_near_the_recorded_one(shared_data, name, millimetres):
     assert 1000 * read_view_set(shared_data / "objects" / name).resolution == pytest.approx(millimetres, rel=0.07)
 
 
-def test_measured_overlap_is_near_the_listed_one(shared_data, tmp_path):
+def test_measured_overlap_is_near_the_listed_one(shared_data):
     listed = read_view_set(shared_data / "objects" / "bunny")
-    views = ("bun000.ply", "bun090.ply")
-    for view in views:
-        shutil.copy(listed.folder / view, tmp_path)
-    unlisted = ViewSet(tmp_path, listed.kind, {view: listed.poses[view] for view in views})
-    assert unlisted.overlap(*views) == pytest.approx(listed.overlap(*views), abs=0.02)
+    target, source = "bun000.ply", "bun090.ply"
+    measured = measure_overlap(listed.views[source], listed.views[target], listed.truth(target, source))
+    assert measured == pytest.approx(listed.overlap(target, source), abs=0.02)
 
 
 def test_every_real_sweep_loads(shared_data):

@@ -1,15 +1,17 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from foldreg.benchmarks.feature_matching import MatchRow, mutual_nearest, run_feature_matching
+from foldreg.benchmarks.feature_matching import ROTATED, MatchRow, SceneMatcher, mutual_nearest
 from foldreg.benchmarks.log_scores import score_logs
 from foldreg.benchmarks.logs import read_log
 from foldreg.benchmarks.results import ResultsFile
 from foldreg.benchmarks.threedmatch import find_scenes, registration_pairs, unrelated_pairs
 from foldreg.errors import InputError
+from foldreg.executors import Executor
 
 
 def test_published_logs_score_as_published(shared_data):
@@ -39,6 +41,14 @@ def test_unrelated_pairs_are_seeded_and_never_right(made_data):
     assert all(pair.id.split("/")[1] != pair.id.split("/")[3] and not pair.judge(np.eye(4)).right for pair in pairs)
 
 
+def test_two_scans_of_one_hotel_room_are_not_unrelated(made_data):
+    names = ["maryland_hotel1", "maryland_hotel3", "lab"]
+    scenes = [replace(scene, name=name) for scene, name in zip(find_scenes(made_data), names, strict=True)]
+    assert all("/lab/" in pair.id for pair in unrelated_pairs(scenes, 32))
+    with pytest.raises(InputError, match="give 32"):
+        unrelated_pairs(scenes, 33)
+
+
 @pytest.mark.parametrize("text", ["0 1 2\n1 0 0", "words " * 19, "0 1 2" + " nan" * 16])
 def test_broken_log_is_named(tmp_path, text):
     (tmp_path / "broken.log").write_text(text)
@@ -57,11 +67,12 @@ def test_mutual_nearest_agrees_with_all_distances():
 def test_each_fragment_is_described_once_and_noise_matches_nothing(made_data, tmp_path):
     calls = []
 
-    def noise(scan, keypoints):
-        calls.append(scan)
-        return keypoints, np.random.default_rng(len(calls)).normal(size=(len(keypoints), 8))
+    def noise(shown):
+        calls.append(shown)
+        return shown.keypoints, np.random.default_rng(len(calls)).normal(size=(len(shown.keypoints), 8))
 
     results = ResultsFile(tmp_path / "rows.jsonl", MatchRow, {})
-    rows = run_feature_matching(find_scenes(made_data, ["lab", "study"]), {"noise": noise}, results)
+    matchers = [SceneMatcher(scene, "noise", noise, Executor()) for scene in find_scenes(made_data, ["lab", "study"])]
+    rows = [row for matcher in matchers for row in matcher.run(results, ROTATED, ROTATED, lambda _: iter)]
     assert len(calls) == len(rows) == 8
     assert max(row.inlier_ratio for row in rows) < 0.05

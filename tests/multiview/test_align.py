@@ -152,5 +152,5 @@ def test_bad_input_is_named(clouds, message):
 
 def test_every_view_of_the_bunny_is_placed_and_a_stranger_is_not(shared_data):
     bunny, dragon = (read_view_set(shared_data / "objects" / name) for name in ("bunny", "dragon_stand"))
-    score = measure_object(bunny, [dragon], foldreg.align)
-    assert (score.right, score.stranger_left_out) == (10, True)
+    figures = measure_object(bunny, [dragon], foldreg.align).figures
+    assert (figures["within 5 mr"], figures["stranger left out"]) == (10, True)

@@ -81,4 +81,4 @@ def test_tables_take_column_names(survey, tmp_path):
 def test_the_benchmark_judges_generated_scans():
     pytest.importorskip("embreex")
     result = run("bench", "align", "--generated", 3)
-    assert [cell.strip() for cell in result.stdout.splitlines()[4].split("|")[1:5]] == ["1", "3", "3", "0"]
+    assert [cell.strip() for cell in result.stdout.splitlines()[4].split("|")[1:5]] == ["3", "1", "3", "0"]

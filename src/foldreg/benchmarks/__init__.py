@@ -1,1 +1,1 @@
-"""Benchmarks on real scans: each suite lists pairs, and one runner tries every method on them."""
+"""Benchmarks on real scans: each suite lists pairs, one runner tries methods on them, and one store keeps the rows."""

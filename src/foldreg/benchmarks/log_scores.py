@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from foldreg.benchmarks.logs import Matrices, read_log, write_log
-from foldreg.benchmarks.rules import judge_by_information
+from foldreg.benchmarks.pairs import judge_by_information
 from foldreg.benchmarks.runner import PoseRow
 from foldreg.benchmarks.threedmatch import OFFICIAL_TRUTH_SUFFIX, Scene, is_scored
 from foldreg.errors import InputError
 
 
 def write_logs(folder: Path, scenes: Sequence[Scene], rows: Sequence[PoseRow]) -> None:
-    """Write every pose, whatever its verdict, to `folder/<suite>/<scene>/<method>.log`."""
+    """Write every pose of the first draw, whatever its verdict, to `folder/<suite>/<scene>/<method>.log`."""
     for scene in scenes:
         links = {scene.pair_id(link): link for link in scene.links}
         logs: dict[Path, Matrices] = {}
@@ -25,7 +25,7 @@ def write_logs(folder: Path, scenes: Sequence[Scene], rows: Sequence[PoseRow]) -
                 if row.pose is not None:
                     poses[link.target, link.source] = np.array(row.pose)
         for path, poses in logs.items():
-            write_log(path, poses, fragment_count=len(list(scene.folder.glob("cloud_bin_*.ply"))))
+            write_log(path, poses, scene.fragment_count())
 
 
 def score_logs(folder: Path, scenes: Sequence[Scene], suite: str, name: str | None = None) -> dict[str, Any]:
@@ -36,12 +36,12 @@ def score_logs(folder: Path, scenes: Sequence[Scene], suite: str, name: str | No
 
 
 def _score_scene(log: Path, scene: Scene, suite: str) -> dict[str, float]:
-    links = [link for link in scene.links if link.suite == suite and is_scored(link.target, link.source)]
+    links = scene.scored_links(suite)
     if not links:
         raise InputError(f"{scene.name}: has no ground truth for {suite!r}")
     poses = {ends: pose for ends, pose in read_log(log).items() if is_scored(*ends)}
     right = sum(
-        judge_by_information(np.linalg.solve(link.truth, poses[link.target, link.source]), link.information).right
+        judge_by_information(link.information, np.linalg.solve(link.truth, poses[link.target, link.source])).right
         for link in links
         if (link.target, link.source) in poses
     )

@@ -21,14 +21,9 @@ def read_text(path: Path | zipfile.Path) -> str:
         return text
 
 
-def read_words(path: Path | zipfile.Path) -> list[str]:
-    """The words of a text file whose line breaks carry no meaning."""
-    return read_text(path).split()
-
-
 def read_log(path: Path, size: int = 4) -> Matrices:
     """The matrix of each (i, j). In a `.log` it takes fragment j into fragment i; an `.info` has `size` 6."""
-    words = read_words(path)
+    words = read_text(path).split()
     try:
         entries = np.array(words, dtype=float).reshape(-1, 3 + size * size)
     except ValueError as error:

@@ -1,82 +1,117 @@
-"""The methods under test, behind one signature."""
+"""The registry of the methods under test, behind one signature."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import foldreg
 from foldreg.benchmarks import peers
-from foldreg.benchmarks.pairs import Scan
-from foldreg.errors import InputError
+from foldreg.benchmarks.views import SensorView
+from foldreg.errors import InputError, require_extra
+from foldreg.methods import METHODS, working_resolution
 
-PEERS = {"open3d": ("open3d", peers.open3d_pose), "kiss-matcher": ("kiss_matcher", peers.kiss_matcher_pose)}
+FOLDREG, OPEN3D, KISS_MATCHER = "foldreg", "open3d", "kiss-matcher"
+PEERS = (OPEN3D, KISS_MATCHER)
 GICP_SUFFIX = "+gicp"
-METHOD_NAMES = ["foldreg", *(peer + suffix for peer in PEERS for suffix in ("", GICP_SUFFIX))]
+METHOD_NAMES = [FOLDREG, *METHODS, *PEERS, *(peer + GICP_SUFFIX for peer in PEERS)]
+_VOXELS_IN_A_VIEW = 2500  # gives about the size that foldreg first looks at
 
 
-@dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(NamedTuple):
     """A method's 4x4 from source into target, with its own opinion of it if it has one."""
 
-    transform: np.ndarray
+    transform: np.ndarray | None
     verdict: str | None = None
     confidence: float | None = None
 
 
 @dataclass(frozen=True)
-class Method:
-    """`estimate` takes the source, the target and the voxel size that the suite suggests to peers."""
+class PoseMethod:
+    """`prepare` is the work on one view, and `estimate` takes the prepared source and target.
+
+    Both also get the voxel size that the suite suggests. By default a view is passed on as it is.
+    """
 
     name: str
-    estimate: Callable[[Scan, Scan, float], Estimate]
+    estimate: Callable[..., Estimate]
     gives_verdict: bool = False
+    prepare: Callable[[SensorView, float], Any] = lambda view, _: view
 
 
-Describer = Callable[[Scan, np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""Takes a scan and (K, 3) keypoints; gives the (K, 3) points described and their (K, D) features."""
+Method = PoseMethod  # as the docs name it
 
 
-def method_named(name: str, *, refine: bool = True, peer_voxel_size: float | None = None) -> Method:
-    """One of `METHOD_NAMES`. `refine` is foldreg's; `peer_voxel_size` overrides the suites' own."""
-    if name == "foldreg":
-        return Method(name, partial(_estimate_with_foldreg, refine=refine), gives_verdict=True)
-    find_pose = PEERS[installed_peer(name)][1]
+def method_named(name: str, *, threads: int | None = None, shared_views: bool = False, **options: Any) -> PoseMethod:
+    """One of `METHOD_NAMES`. `options` are for `foldreg.register`, such as `refine` and `model`.
 
-    def estimate(source: Scan, target: Scan, suggested_voxel_size: float) -> Estimate:
-        voxel_size = peer_voxel_size or suggested_voxel_size
-        pose = find_pose(source, target, voxel_size)
-        return Estimate(peers.gicp_pose(source, target, pose, voxel_size) if name.endswith(GICP_SUFFIX) else pose)
+    `shared_views` says that each prepared view meets many others, so that foldreg gains by describing it first.
+    """
+    if name == FOLDREG:
+        prepare = partial(_describe, model=options.get("model")) if shared_views else _geometry
+        return PoseMethod(name, partial(_register, threads=threads, **options), True, prepare)
+    if name in METHODS:
+        return PoseMethod(
+            name,
+            lambda source, target, _: Estimate(METHODS[name].align(source, target)),
+            prepare=lambda view, _: METHODS[name].prepare(view.cloud, classic_resolution(view)),
+        )
+    peer_version(name)
+    if threads and name.startswith(OPEN3D):
+        require_extra(OPEN3D, "peers").utility.set_max_threads(threads)  # on several, its RANSAC varies between runs
+    describe, find_pose = (
+        (peers.open3d_fpfh, peers.open3d_ransac)
+        if name.startswith(OPEN3D)
+        else (lambda view, _: view, peers.kiss_matcher_pose)  # it has no call that describes one view
+    )
 
-    return Method(name, estimate)
+    def estimate(source: tuple[SensorView, Any], target: tuple[SensorView, Any], voxel_size: float) -> Estimate:
+        pose = find_pose(source[1], target[1], voxel_size)
+        refined = name.endswith(GICP_SUFFIX)
+        return Estimate(peers.gicp_pose(source[0], target[0], pose, voxel_size, threads) if refined else pose)
+
+    return PoseMethod(name, estimate, prepare=lambda view, voxel_size: (view, describe(view, voxel_size)))
 
 
-def describers_named(names: Sequence[str], voxel_size: float) -> dict[str, Describer]:
-    """The descriptors of these methods. KISS-Matcher's cannot be asked for chosen keypoints, and is left out."""
-    known = {"foldreg": _describe_with_foldreg, "open3d": peers.open3d_features}
-    libraries = [name if name == "foldreg" else installed_peer(name) for name in names]
-    return {library: partial(known[library], voxel_size=voxel_size) for library in libraries if library in known}
+def peer_version(name: str) -> str:
+    """The version of a method's library, or nothing for foldreg's own.
 
-
-def _estimate_with_foldreg(source: Scan, target: Scan, _: float, refine: bool) -> Estimate:
-    result = foldreg.register(source.points, target.points, refine=refine)
-    return Estimate(result.transform, str(result.verdict), float(result.confidence))
-
-
-def _describe_with_foldreg(scan: Scan, keypoints: np.ndarray, voxel_size: float) -> tuple[np.ndarray, np.ndarray]:
-    found = foldreg.describe(scan.points, keypoints=keypoints, voxel_size=voxel_size)
-    return found.points, found.features
-
-
-def installed_peer(method_name: str) -> str:
-    """The peer behind a method, imported now so that a missing one is not scored as failing every pair."""
-    if method_name not in METHOD_NAMES:
-        raise InputError(f"method {method_name!r}: unknown; choose from {', '.join(METHOD_NAMES)}")
-    peer = method_name.removesuffix(GICP_SUFFIX)
+    It is imported now, so that a missing one is not scored as failing every pair.
+    """
+    if name not in METHOD_NAMES:
+        raise InputError(f"method {name!r}: unknown; choose from {', '.join(METHOD_NAMES)}")
+    if (peer := name.removesuffix(GICP_SUFFIX)) not in PEERS:
+        return ""
     try:
-        import_module(PEERS[peer][0])
-    except ImportError as error:
-        raise InputError(f"method {method_name!r}: {error}; it needs the foldreg[peers] extra") from error
-    return peer
+        require_extra(peer.replace("-", "_"), "peers")
+    except ImportError as error:  # installed, but without a system library
+        raise InputError(f"method {name!r}: {error}") from error
+    return version(peer)
+
+
+def classic_resolution(view: SensorView) -> float:
+    return working_resolution(view.resolution, view.usual_count)
+
+
+def _geometry(view: SensorView, _: float) -> Any:
+    """The points, with the faces of a mesh, and nothing that tells of the sensor."""
+    return view.points if view.cloud.faces is None else foldreg.Cloud(view.cloud.points, faces=view.cloud.faces)
+
+
+def _describe(view: SensorView, _: float, model: Path | None) -> Any:
+    # `register` picks a pair's voxel sizes in steps from this one, so one size for the set lets pairs share work.
+    voxel_size = view.resolution * math.sqrt(view.usual_count / _VOXELS_IN_A_VIEW)
+    try:
+        return foldreg.describe(view.points, voxel_size=voxel_size, model=model)
+    except InputError:  # a view far from the usual size
+        return foldreg.describe(view.points, model=model)
+
+
+def _register(source: Any, target: Any, _: float, **options: Any) -> Estimate:
+    result = foldreg.register(source, target, **options)
+    return Estimate(result.transform, str(result.verdict), float(result.confidence))

@@ -3,20 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from foldreg.benchmarks.pairs import Scan
+from foldreg.benchmarks.views import SensorView
 from foldreg.executors.threads import usable_cores
-from foldreg.geometry.transforms import rigid
-
-
-def open3d_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarray:
-    """FPFH and RANSAC, as in Open3D's global registration tutorial."""
-    return open3d_ransac(open3d_fpfh(source, voxel_size), open3d_fpfh(target, voxel_size), voxel_size)
+from foldreg.geometry.transforms import apply_transform, rigid
 
 
 def open3d_ransac(source: tuple[Any, Any], target: tuple[Any, Any], voxel_size: float) -> np.ndarray:
-    """The pose between two results of `open3d_fpfh`."""
+    """The pose between two results of `open3d_fpfh`, as in Open3D's global registration tutorial."""
     import open3d
 
     registration = open3d.pipelines.registration
@@ -39,18 +33,12 @@ def open3d_ransac(source: tuple[Any, Any], target: tuple[Any, Any], voxel_size: 
     return np.array(result.transformation)
 
 
-def open3d_features(scan: Scan, keypoints: np.ndarray, voxel_size: float) -> tuple[np.ndarray, np.ndarray]:
-    """The keypoints, and the FPFH of the voxel nearest to each."""
-    cloud, features = open3d_fpfh(scan, voxel_size)
-    return keypoints, np.asarray(features.data).T[KDTree(np.asarray(cloud.points)).query(keypoints)[1]]
-
-
-def kiss_matcher_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarray:
+def kiss_matcher_pose(source: SensorView, target: SensorView, voxel_size: float) -> np.ndarray:
     """KISS-Matcher with its defaults."""
     from kiss_matcher import KISSMatcher, KISSMatcherConfig
 
     # It does best with each sensor at the origin, and refuses voxels of a few millimetres, so both are arranged.
-    source_sensor, target_sensor = source.viewpoints.mean(axis=0), target.viewpoints.mean(axis=0)
+    source_sensor, target_sensor = (view.viewpoint.reshape(-1, 3).mean(axis=0) for view in (source, target))
     config = KISSMatcherConfig()
     scale = config.voxel_size / voxel_size
     solution = KISSMatcher(config).estimate(
@@ -60,30 +48,32 @@ def kiss_matcher_pose(source: Scan, target: Scan, voxel_size: float) -> np.ndarr
     return rigid(solution.rotation, solution.translation / scale + target_sensor - solution.rotation @ source_sensor)
 
 
-def gicp_pose(source: Scan, target: Scan, guess: np.ndarray, voxel_size: float) -> np.ndarray:
+def gicp_pose(
+    source: SensorView, target: SensorView, guess: np.ndarray, voxel_size: float, threads: int | None = None
+) -> np.ndarray:
     """Refine `guess` with small_gicp, on centred points measured in voxels, which its defaults suit."""
     import small_gicp
 
     centre = target.points.mean(axis=0)
     result = small_gicp.align(
         (target.points - centre) / voxel_size,
-        (source.moved(guess).points - centre) / voxel_size,
+        (apply_transform(guess, source.points) - centre) / voxel_size,
         downsampling_resolution=0.5,
         max_correspondence_distance=2.0,
-        num_threads=usable_cores(),
+        num_threads=threads or usable_cores(),
     )
-    rotation, shift = result.T_target_source[:3, :3], result.T_target_source[:3, 3]
-    return rigid(rotation, shift * voxel_size + centre - rotation @ centre) @ guess
+    rotation, translation = result.T_target_source[:3, :3], result.T_target_source[:3, 3]
+    return rigid(rotation, translation * voxel_size + centre - rotation @ centre) @ guess
 
 
-def open3d_fpfh(scan: Scan, voxel_size: float) -> tuple[Any, Any]:
-    """Open3D's thinned cloud, with normals that face the sensor, and its features."""
+def open3d_fpfh(view: SensorView, voxel_size: float) -> tuple[Any, Any]:
+    """Open3D's downsampled cloud, with normals that face the sensor, and its features."""
     import open3d
 
     vectors, search = open3d.utility.Vector3dVector, open3d.geometry.KDTreeSearchParamHybrid
-    cloud = open3d.geometry.PointCloud(vectors(np.ascontiguousarray(scan.points)))
+    cloud = open3d.geometry.PointCloud(vectors(np.ascontiguousarray(view.points)))
     # Open3D keeps the side of normals that are already there, so the lines of sight orient them.
-    cloud.normals = vectors(np.ascontiguousarray(scan.viewpoints - scan.points))
+    cloud.normals = vectors(np.ascontiguousarray(view.viewpoint - view.points))
     cloud = cloud.voxel_down_sample(voxel_size)
     cloud.estimate_normals(search(radius=2 * voxel_size, max_nn=30))
     cloud.normalize_normals()

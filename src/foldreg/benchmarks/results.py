@@ -1,4 +1,4 @@
-"""The results file: a JSON line of settings, then a line for each pair and method, added as the run goes."""
+"""The results store: a file with a JSON line of settings, then a line for each pair and method."""
 
 import json
 import platform
@@ -7,12 +7,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from foldreg.descriptors.choice import choose_descriptor
 from foldreg.errors import InputError
-from foldreg.executors.fingerprint import code_fingerprint
+from foldreg.executors.fingerprint import code_fingerprint, digest_files
 from foldreg.executors.threads import usable_cores
 from foldreg.io.atomic import atomic_write
+from foldreg.io.damage import named
 
 FORMAT_VERSION = 1
+_ADVICE = "choose another --out, or start again with --fresh"
 
 
 @dataclass(frozen=True)
@@ -35,51 +38,48 @@ class ResultsFile(Generic[RowType]):
     def __init__(
         self, path: Path, row_type: Callable[..., RowType], settings: Mapping[str, Any], fresh: bool = False
     ) -> None:
-        self.path = path
-        self.rows: dict[tuple[str, str], RowType] = {}
-        header = json.loads(json.dumps({"format_version": FORMAT_VERSION, **settings}))
-        try:
-            # What follows the last line break is a row that a killed run left half written.
-            lines = path.read_bytes().split(b"\n")[:-1] if path.exists() and not fresh else [_encode(header)]
-            self._load(lines, header, row_type)
+        header, rows = json.loads(json.dumps({"format_version": FORMAT_VERSION, **settings})), list[RowType]()
+        if path.exists() and not fresh:
+            try:
+                stored, rows = read_results(path, row_type)
+            except InputError as error:
+                raise InputError(f"{error}; {_ADVICE}") from error
+            if changed := [key for key in header | stored if header.get(key) != stored.get(key)]:
+                raise InputError(f"{path}: holds a run that differs in {', '.join(changed)}; {_ADVICE}")
+        self.path, self.rows = path, {(row.pair, row.method): row for row in rows}
+        with named(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from error
         with atomic_write(path, overwrite=True) as temporary:
-            temporary.write_bytes(b"\n".join(lines) + b"\n")
+            temporary.write_text("".join(json.dumps(record) + "\n" for record in [header, *map(vars, rows)]))
 
     def add(self, row: RowType) -> None:
-        with self.path.open("ab") as file:
-            file.write(_encode(asdict(row)) + b"\n")
+        with self.path.open("a") as file:
+            file.write(json.dumps(asdict(row)) + "\n")
         self.rows[row.pair, row.method] = row
 
-    def _load(self, lines: list[bytes], header: dict[str, Any], row_type: Callable[..., RowType]) -> None:
-        advice = "choose another --out, or start again with --fresh"
+
+def read_results(path: Path, row_type: Callable[..., RowType]) -> tuple[dict[str, Any], list[RowType]]:
+    """The settings and rows of a results file, which is left as it is."""
+    with named(path):
+        lines = path.read_bytes().split(b"\n")[:-1]  # what follows the last line break was cut off by a kill
         try:
-            stored = json.loads(lines[0])
-            changed = [key for key in header | stored if header.get(key) != stored.get(key)]
-            rows = [] if changed else [row_type(**json.loads(line)) for line in lines[1:]]
-        except (IndexError, TypeError, ValueError) as error:
-            raise InputError(f"{self.path}: not a results file; {advice}") from error
-        if changed:
-            raise InputError(f"{self.path}: holds a run that differs in {', '.join(changed)}; {advice}")
-        self.rows = {(row.pair, row.method): row for row in rows}
+            header, *records = map(json.loads, lines)
+            if header["format_version"] == FORMAT_VERSION:
+                return header, [row_type(**record) for record in records]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError("is not a results file of this kind") from error
+        raise InputError(f"has format {header['format_version']}, and this foldreg reads {FORMAT_VERSION}")
 
 
-def rows_if_alike(path: Path, row_type: Callable[..., RowType], settings: Mapping[str, Any]) -> list[RowType]:
-    """The rows of a file whose run had at least these settings, and none of any other. The file is only read."""
-    try:
-        header, *rows = map(json.loads, path.read_bytes().split(b"\n")[:-1])
-        alike = {"format_version": FORMAT_VERSION, **settings}.items() <= header.items()
-        return [row_type(**row) for row in rows] if alike else []
-    except (OSError, AttributeError, TypeError, ValueError):
-        return []
-
-
-def environment() -> dict[str, Any]:
+def environment(model: Path | None = None) -> dict[str, Any]:
     """What changes results or times besides the options."""
-    return {"foldreg": code_fingerprint(), "cores": usable_cores(), "processor": platform.machine()}
+    code = code_fingerprint() + model_digest(model)
+    return {"foldreg": code, "cores": usable_cores(), "processor": platform.machine()}
 
 
-def _encode(record: Mapping[str, Any]) -> bytes:
-    return json.dumps(record).encode()
+def model_digest(model: Path | None) -> str:
+    """Tells a user's model and its ranker from any other. A bad file is refused now, and not scored as failing."""
+    if model is None:
+        return ""
+    choose_descriptor(None, model, "cpu")
+    return "".join(digest_files([file]) for file in (model, *model.parent.glob("ranker.onnx")))

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from foldreg.benchmarks.pairs import Scan, fuse
 from foldreg.benchmarks.threedmatch import Scene
+from foldreg.benchmarks.views import SensorView, fuse
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import apply_transform, rigid
 
@@ -28,7 +28,7 @@ def chain_poses(scene: Scene, start: int) -> dict[int, np.ndarray]:
     return poses
 
 
-def map_around(scene: Scene, fragment: int, other_scenes: Sequence[Scene], area_ratio: float) -> Scan:
+def map_around(scene: Scene, fragment: int, other_scenes: Sequence[Scene], area_ratio: float) -> SensorView:
     """A map in the frame of `fragment` but without it, grown to `area_ratio` times its area if the scenes allow."""
     wanted_area = area_ratio * len(downsample(scene.load(fragment).points, AREA_VOXEL_SIZE))
     parts, covered = [], np.empty((0, 3))
@@ -40,7 +40,7 @@ def map_around(scene: Scene, fragment: int, other_scenes: Sequence[Scene], area_
     return fuse(parts, MAP_VOXEL_SIZE)
 
 
-def _map_parts(scene: Scene, fragment: int, other_scenes: Sequence[Scene]) -> Iterator[Scan]:
+def _map_parts(scene: Scene, fragment: int, other_scenes: Sequence[Scene]) -> Iterator[SensorView]:
     """The rest of the fragment's scene, then the other scenes in a row along x."""
     edge = -np.inf
     # Chains start at the fragment, so their drift falls far from where the pose is judged.
@@ -51,10 +51,10 @@ def _map_parts(scene: Scene, fragment: int, other_scenes: Sequence[Scene]) -> It
     for other in other_scenes:
         poses = chain_poses(other, _best_linked(other))
         spans = np.concatenate([apply_transform(pose, other.load(n).points)[:, 0] for n, pose in poses.items()])
-        shift = edge + GAP_BETWEEN_SCENES - spans.min()
-        edge = spans.max() + shift
+        offset = edge + GAP_BETWEEN_SCENES - spans.min()
+        edge = spans.max() + offset
         for number, pose in poses.items():
-            yield other.load(number).moved(rigid(np.eye(3), np.array([shift, 0, 0])) @ pose)
+            yield other.load(number).moved(rigid(np.eye(3), np.array([offset, 0, 0])) @ pose)
 
 
 def _best_linked(scene: Scene) -> int:

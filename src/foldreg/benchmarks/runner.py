@@ -1,17 +1,41 @@
-"""Try methods on pairs: move both scans at random, time each call, judge the pose and record it."""
+"""The runner that every benchmark uses, and the trial of a method on a pair: move, time, judge and record."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
-from foldreg.benchmarks.methods import Estimate, Method
-from foldreg.benchmarks.pairs import Pair, Scan, motion_for
-from foldreg.benchmarks.results import ResultsFile, Row
+from foldreg.benchmarks.methods import Estimate, PoseMethod
+from foldreg.benchmarks.pairs import Item, Pair, motion_for
+from foldreg.benchmarks.results import ResultsFile, Row, RowType
+from foldreg.benchmarks.views import SensorView
 from foldreg.executors import Executor, Track
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import invert
+
+
+def run_missing(
+    results: ResultsFile[RowType] | None,
+    tasks: Mapping[tuple[str, str], Item],
+    work: Callable[..., RowType],
+    arguments: Callable[[Item], Iterable[Any]],
+    executor: Executor | None = None,
+    track: Track = iter,
+) -> list[RowType]:
+    """The row of each task, by its pair and method. Those that `results` lacks come from `work(*arguments(task))`.
+
+    `arguments` runs here and `work` on the executor. Without one, each task has the machine to itself.
+    """
+    rows = dict(results.rows if results else {})
+    missing = [key for key in tasks if key not in rows]
+    for key, row in (executor or Executor()).each(work, missing, lambda key: arguments(tasks[key]), track):
+        rows[key] = row
+        if results:
+            results.add(row)
+    return [rows[key] for key in tasks]
 
 
 @dataclass(frozen=True)
@@ -33,102 +57,92 @@ class PoseRow(Row):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A pair as the methods see it, with the motions that its scans were given."""
+    """A pair as a method meets it. The source's motion may also scale, and `options` are keywords for the method."""
 
     pair: Pair
-    source: Scan
-    target: Scan
     source_motion: np.ndarray
     target_motion: np.ndarray
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, pair: Pair, plain: bool = False) -> "Trial":
         source, target = pair.load_source(), pair.load_target()
-        source_motion = motion_for(f"{pair.id}/source", source, plain)
-        target_motion = motion_for(f"{pair.id}/target", target, plain)
-        return cls(pair, source.moved(source_motion), target.moved(target_motion), source_motion, target_motion)
+        motions = motion_for(f"{pair.id}/source", source, plain), motion_for(f"{pair.id}/target", target, plain)
+        return cls(pair.holding(replace(source, resolution=target.resolution), target), *motions)
+
+    @cached_property
+    def source(self) -> SensorView:
+        return self.pair.load_source().moved(self.source_motion)
+
+    @cached_property
+    def target(self) -> SensorView:
+        return self.pair.load_target().moved(self.target_motion)
 
     def stored_pose(self, transform: np.ndarray) -> np.ndarray:
         """Restate a 4x4 between the moved scans as one between the stored scans, which `Pair.judge` takes."""
         return invert(self.target_motion) @ transform @ self.source_motion
 
+    def moved_pose(self, transform: np.ndarray) -> np.ndarray:
+        """The reverse of `stored_pose`."""
+        return self.target_motion @ transform @ np.linalg.inv(self.source_motion)
+
 
 def run(
     pairs: Sequence[Pair],
-    methods: Sequence[Method],
+    methods: Sequence[PoseMethod],
     results: ResultsFile[PoseRow],
     *,
     plain: bool = False,
+    vary: Callable[[Trial], Trial] = lambda trial: trial,
     track: Track = iter,
     executor: Executor | None = None,
 ) -> list[PoseRow]:
-    """The rows of these pairs and methods, running those that `results` does not hold yet.
-
-    Without an `executor` the pairs run one at a time, so that each call has the machine to itself.
-    """
+    """The rows of these methods on these pairs. `vary` may change each trial, to add a guess or a scale."""
     executor = executor or Executor()
-
-    def wanted(pair: Pair) -> list[Method]:
-        return [method for method in methods if pair.truth is not None or method.gives_verdict]
-
-    def missing(pair: Pair) -> list[Method]:
-        return [method for method in wanted(pair) if (pair.id, method.name) not in results.rows]
-
-    def arguments(job: tuple[int, Pair]) -> tuple[object, ...]:
-        number, pair = job
-        waiting = missing(pair)
-        # Methods take turns to go first, so that none always inherits another's caches and spinning threads.
-        first = number % len(waiting)
-        scans = executor.share(pair.load_source()), executor.share(pair.load_target())
-        return (
-            replace(pair, load_source=_absent, load_target=_absent),
-            *scans,
-            waiting[first:] + waiting[:first],
-            plain,
-            warm,
-        )
-
     warm = executor.share(set())  # each worker has its own
-    jobs = list(enumerate(pair for pair in pairs if missing(pair)))
-    for _, rows in executor.each(_attempt_all, jobs, arguments, track):
-        for row in rows:
-            results.add(row)
-    return [results.rows[pair.id, method.name] for pair in pairs for method in wanted(pair)]
 
+    @lru_cache(maxsize=1)
+    def load(pair: Pair) -> tuple[SensorView, SensorView]:
+        return pair.load_source(), pair.load_target()
 
-def _attempt_all(
-    pair: Pair, source: Scan, target: Scan, methods: Sequence[Method], plain: bool, warm: set[str]
-) -> list[PoseRow]:
-    trial = Trial.of(replace(pair, load_source=lambda: source, load_target=lambda: target), plain)
-    rows = []
-    for method in methods:
+    def arguments(task: tuple[Pair, PoseMethod]) -> tuple[object, ...]:
+        pair, method = task
+        bare = replace(pair, load_source=_not_sent, load_target=_not_sent)
+        return method, bare, *map(executor.share, load(pair)), warm
+
+    def work(method: PoseMethod, pair: Pair, source: SensorView, target: SensorView, warm: set[str]) -> PoseRow:
+        trial = vary(Trial.of(pair.holding(source, target), plain))
         if method.name not in warm:
             attempt(method, trial)
             warm.add(method.name)
-        rows.append(attempt(method, trial))
-    return rows
+        return attempt(method, trial)
+
+    tasks = {}
+    for number, pair in enumerate(pairs):
+        # Methods take turns to go first, so that none always inherits another's caches and spinning threads.
+        for method in [*methods[number % len(methods) :], *methods[: number % len(methods)]]:
+            if pair.truth is not None or method.gives_verdict:
+                tasks[pair.id, method.name] = pair, method
+    return run_missing(results, tasks, work, arguments, executor, track)
 
 
-def _absent() -> Scan:
-    """Replaces a loader on the way to a worker, which has no files. The scan travels beside the pair."""
-    raise LookupError("the scan was sent on its own")
-
-
-def attempt(method: Method, trial: Trial) -> PoseRow:
+def attempt(method: PoseMethod, trial: Trial) -> PoseRow:
     """Run and judge one method on one pair. A method that raises has failed the pair."""
-    pair = trial.pair
-    source, target = (Scan(scan.points.copy(), scan.viewpoints.copy()) for scan in (trial.source, trial.target))
-    estimate, crash = None, None
+    pair, voxel_size = trial.pair, trial.pair.peer_voxel_size
+    fresh = replace(trial)  # moves the views anew, so that a method may write to them
+    views, estimate, crash = (fresh.source, fresh.target), Estimate(None), None
+    counts = [len(view.points) for view in views]
+    areas = [len(downsample(load().points, 2 * voxel_size)) for load in (pair.load_source, pair.load_target)]
     start = time.perf_counter()
     try:
-        estimate = _checked(method.estimate(source, target, pair.peer_voxel_size))
+        found = method.estimate(*(method.prepare(view, voxel_size) for view in views), voxel_size, **trial.options)
+        if (pose := found.transform) is not None and not (np.shape(pose) == (4, 4) and np.isfinite(pose).all()):
+            raise ValueError("the pose is not a finite 4x4 matrix")
+        estimate = found
     except Exception as error:
         crash = f"{type(error).__name__}: {error}"
     seconds = time.perf_counter() - start
-    pose = trial.stored_pose(estimate.transform) if estimate else None
-    judgement = pair.judge(pose)
-    counts = [len(scan.points) for scan in (trial.source, trial.target)]
-    areas = [len(downsample(scan.points, 2 * pair.peer_voxel_size)) for scan in (trial.source, trial.target)]
+    pose = None if estimate.transform is None else trial.stored_pose(estimate.transform)
     return PoseRow(
         pair=pair.id,
         method=method.name,
@@ -136,11 +150,9 @@ def attempt(method: Method, trial: Trial) -> PoseRow:
         group=pair.group,
         tuning=pair.tuning,
         related=pair.truth is not None,
-        right=judgement.right,
-        error=judgement.error,
-        error_degrees=judgement.error_degrees,
-        verdict=estimate.verdict if estimate else None,
-        confidence=estimate.confidence if estimate else None,
+        **pair.judge(pose)._asdict(),
+        verdict=estimate.verdict,
+        confidence=estimate.confidence,
         seconds=seconds,
         pose=None if pose is None else pose.tolist(),
         crash=crash,
@@ -149,7 +161,6 @@ def attempt(method: Method, trial: Trial) -> PoseRow:
     )
 
 
-def _checked(estimate: Estimate) -> Estimate:
-    if np.shape(estimate.transform) != (4, 4) or not np.isfinite(estimate.transform).all():
-        raise ValueError("the pose is not a finite 4x4 matrix")
-    return estimate
+def _not_sent() -> SensorView:
+    """Replaces a loader on the way to a worker, which has no files. The views travel beside the pair."""
+    raise LookupError("the view was sent on its own")

@@ -9,18 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from foldreg.benchmarks.logs import read_log
-from foldreg.benchmarks.pairs import Pair, Scan, generator_for, read_scan
-from foldreg.benchmarks.rules import ROOM_RMSE_LIMIT, information_rule, rmse_rule
+from foldreg.benchmarks.pairs import ROOM_RMSE_LIMIT, Pair, generator_for, judge_by_information, judge_by_rmse
+from foldreg.benchmarks.views import SensorView, read_view
 from foldreg.errors import InputError
 
 HIGH_OVERLAP, LOW_OVERLAP = "3DMatch", "3DLoMatch"
 TUNING_SCENES = ("home_at", "maryland_hotel1")
+ONE_ROOM = ("maryland_hotel1", "maryland_hotel3")  # the paper's Hotels 2 and 3: their fragments fit together
 ROOM_VOXEL_SIZE = 0.05
 OFFICIAL_TRUTH_SUFFIX = "-evaluation"
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class LogEntry:
     """An entry of a `gt.log`: `truth` takes fragment `source` into fragment `target`."""
 
     suite: str
@@ -34,7 +35,7 @@ class Link:
 class Scene:
     name: str
     folder: Path
-    links: list[Link]
+    links: list[LogEntry]
 
     @property
     def tuning(self) -> bool:
@@ -45,11 +46,24 @@ class Scene:
         """The numbers of the fragments that overlap some other."""
         return sorted({number for link in self.links for number in (link.target, link.source)})
 
-    def load(self, fragment: int) -> Scan:
-        return read_scan(self.folder / f"cloud_bin_{fragment}.ply")
+    def load(self, fragment: int) -> SensorView:
+        return read_view(self.folder / f"cloud_bin_{fragment}.ply")
 
-    def pair_id(self, link: Link) -> str:
+    def pair_id(self, link: LogEntry) -> str:
         return f"{link.suite}/{self.name}/{link.target}-{link.source}"
+
+    def pair(self, link: LogEntry) -> Pair:
+        source, target = partial(self.load, link.source), partial(self.load, link.target)
+        rule = partial(judge_by_information, link.information)
+        return Pair(
+            self.pair_id(link), link.suite, self.name, self.tuning, source, target, link.truth, rule, ROOM_VOXEL_SIZE
+        )
+
+    def scored_links(self, suite: str | None = None) -> list[LogEntry]:
+        return [link for link in self.links if suite in (None, link.suite) and is_scored(link.target, link.source)]
+
+    def fragment_count(self) -> int:
+        return len(list(self.folder.glob("cloud_bin_*.ply")))
 
 
 def find_scenes(data: Path, wanted: Sequence[str] = ()) -> list[Scene]:
@@ -83,29 +97,15 @@ def is_scored(target: int, source: int) -> bool:
 
 def registration_pairs(scenes: Sequence[Scene]) -> list[Pair]:
     """The pairs that registration recall counts."""
-    return [
-        Pair(
-            id=scene.pair_id(link),
-            suite=link.suite,
-            group=scene.name,
-            tuning=scene.tuning,
-            load_source=partial(scene.load, link.source),
-            load_target=partial(scene.load, link.target),
-            truth=link.truth,
-            rule=information_rule(link.information),
-            peer_voxel_size=ROOM_VOXEL_SIZE,
-        )
-        for scene in scenes
-        for link in scene.links
-        if is_scored(link.target, link.source)
-    ]
+    return [scene.pair(link) for scene in scenes for link in scene.scored_links()]
 
 
 def unrelated_pairs(scenes: Sequence[Scene], count: int) -> list[Pair]:
-    """`count` seeded pairs of fragments from two different scenes. A larger count keeps the earlier pairs."""
+    """`count` seeded pairs of fragments from two different rooms. A larger count keeps the earlier pairs."""
     candidates = [
         (first, target, second, source)
         for first, second in combinations(scenes, 2)
+        if not all(any(word in scene.name for word in ONE_ROOM) for scene in (first, second))
         for target, source in product(first.fragments, second.fragments)
     ]
     if count > len(candidates):
@@ -120,16 +120,16 @@ def unrelated_pairs(scenes: Sequence[Scene], count: int) -> list[Pair]:
             load_source=partial(second.load, source),
             load_target=partial(first.load, target),
             truth=None,
-            rule=rmse_rule(ROOM_RMSE_LIMIT),
+            rule=partial(judge_by_rmse, ROOM_RMSE_LIMIT),
             peer_voxel_size=ROOM_VOXEL_SIZE,
         )
         for first, target, second, source in chosen
     ]
 
 
-def _read_links(suite: str, log: Path) -> list[Link]:
+def _read_links(suite: str, log: Path) -> list[LogEntry]:
     info = log.with_suffix(".info")
     truths, informations = read_log(log), read_log(info, size=6)
     if missing := truths.keys() - informations.keys():
         raise InputError(f"{info}: has no entry for the pair {min(missing)}")
-    return [Link(suite, *ends, truth, informations[ends]) for ends, truth in truths.items()]
+    return [LogEntry(suite, *ends, truth, informations[ends]) for ends, truth in truths.items()]

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from foldreg.benchmarks.pairs import Pair, Scan, evenly_spaced, fuse, generator_for
+from foldreg.benchmarks.pairs import ROOM_RMSE_LIMIT, Pair, evenly_spaced, generator_for, judge_by_rmse
 from foldreg.benchmarks.room_maps import map_around
-from foldreg.benchmarks.rules import ROOM_RMSE_LIMIT, rmse_rule
-from foldreg.benchmarks.scans import LIDAR, OBJECTS, ViewSet, find_truth_file, read_view_set
-from foldreg.benchmarks.threedmatch import HIGH_OVERLAP, ROOM_VOXEL_SIZE, Link, Scene, find_scenes, registration_pairs
+from foldreg.benchmarks.scans import LIDAR, OBJECTS, ViewSet, sets_under
+from foldreg.benchmarks.threedmatch import HIGH_OVERLAP, LogEntry, Scene, find_scenes
+from foldreg.benchmarks.views import SensorView, fuse
+from foldreg.cloud import Cloud
 from foldreg.errors import InputError
 
 CASES = ("view-to-model", "fragment-to-map", "sweep-to-map", "sparse-rooms", "sparse-objects", "sparse-lidar")
@@ -27,7 +28,7 @@ LIDAR_MAP_VOXEL_SIZE = 0.2
 def unlike_pairs(data: Path, cases: Sequence[str] = ()) -> list[Pair]:
     """The pairs of `cases`, or of all that the folders `3dmatch`, `objects` and `lidar` under `data` allow."""
     scenes = find_scenes(data) if (data / "3dmatch").is_dir() else []
-    objects, streets = _view_sets(data, OBJECTS), _view_sets(data, LIDAR)
+    objects, streets = sets_under(data, OBJECTS), sets_under(data, LIDAR)
     builders: dict[str, Callable[[], list[Pair]]] = {
         "view-to-model": lambda: [pair for views in objects for pair in _against_the_rest(views, views.resolution)],
         "fragment-to-map": lambda: [pair for scene in scenes for pair in _against_maps(scene, scenes)],
@@ -49,19 +50,15 @@ def unlike_pairs(data: Path, cases: Sequence[str] = ()) -> list[Pair]:
     return pairs
 
 
-def _view_sets(data: Path, kind: str) -> list[ViewSet]:
-    return [read_view_set(folder, kind) for folder in sorted(data.glob(f"{kind}/*")) if find_truth_file(folder)]
-
-
 def _against_the_rest(views: ViewSet, voxel_size: float) -> list[Pair]:
     """Each view against all the others, fused in the frame of the first of them."""
 
-    def fused(others: list[str]) -> Scan:
-        return fuse([views.load(other).moved(views.truth(others[0], other)) for other in others], voxel_size)
+    def fused(others: list[str]) -> SensorView:
+        return fuse([views.views[other].moved(views.truth(others[0], other)) for other in others], voxel_size)
 
     pairs = []
-    for view in views.poses:
-        others = [other for other in views.poses if other != view]
+    for view in views.views:
+        others = [other for other in views.views if other != view]
         pair = views.pair(others[0], view)
         pairs.append(replace(pair, id=f"{pair.suite}/{pair.group}/{view}", load_target=partial(fused, others)))
     return pairs
@@ -71,28 +68,24 @@ def _against_maps(scene: Scene, scenes: Sequence[Scene]) -> list[Pair]:
     # Tuning scenes and the others never pad each other's maps.
     padding = [other for other in scenes if other is not scene and other.tuning == scene.tuning]
 
-    def map_for(link: Link) -> Scan:
+    def map_for(link: LogEntry) -> SensorView:
         return map_around(scene, link.source, padding, MAP_AREA_RATIO).moved(link.truth)
 
+    rule = partial(judge_by_rmse, ROOM_RMSE_LIMIT)
     links = {link.source: link for link in scene.links if link.suite == HIGH_OVERLAP}
     return [
-        Pair(
+        replace(
+            scene.pair(link),
             id=f"{link.suite}/{scene.name}/{link.source}",
-            suite=link.suite,
-            group=scene.name,
-            tuning=scene.tuning,
-            load_source=partial(scene.load, link.source),
             load_target=partial(map_for, link),
-            truth=link.truth,
-            rule=rmse_rule(ROOM_RMSE_LIMIT),
-            peer_voxel_size=ROOM_VOXEL_SIZE,
+            rule=rule,
         )
         for link in evenly_spaced([links[fragment] for fragment in sorted(links)], PAIRS_PER_SCENE)
     ]
 
 
 def _some_room_pairs(scene: Scene) -> list[Pair]:
-    return evenly_spaced([pair for pair in registration_pairs([scene]) if pair.suite == HIGH_OVERLAP], PAIRS_PER_SCENE)
+    return evenly_spaced([*map(scene.pair, scene.scored_links(HIGH_OVERLAP))], PAIRS_PER_SCENE)
 
 
 def _some_object_pairs(views: ViewSet) -> list[Pair]:
@@ -104,7 +97,7 @@ def _redrawn(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def _made_sparse(pairs: Sequence[Pair]) -> list[Pair]:
-    """Thin the source of one pair, the target of the next, and so on."""
+    """Subsample the source of one pair, the target of the next, and so on."""
     return [
         replace(pair, load_target=partial(_sparse, pair.load_target, pair.id))
         if number % 2
@@ -113,7 +106,7 @@ def _made_sparse(pairs: Sequence[Pair]) -> list[Pair]:
     ]
 
 
-def _sparse(load: Callable[[], Scan], name: str) -> Scan:
-    scan = load()
-    kept = np.sort(generator_for(f"{name}/sparse").permutation(len(scan.points))[::DENSITY_RATIO])
-    return Scan(scan.points[kept], scan.viewpoints[kept])
+def _sparse(load: Callable[[], SensorView], name: str) -> SensorView:
+    view = load()
+    kept = np.sort(generator_for(f"{name}/sparse").permutation(len(view.points))[::DENSITY_RATIO])
+    return SensorView.of(Cloud(view.points[kept]), view.viewpoint)

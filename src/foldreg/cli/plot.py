@@ -28,8 +28,8 @@ def signatures(
     force: Force = False,
 ) -> None:
     """Unlike patches of a scan, each with the signature of its pair features."""
-    from foldreg.visual.patch_pictures import plot_signatures
-    from foldreg.visual.pictured import Look
+    from foldreg.benchmarks.plots.patch_pictures import plot_signatures
+    from foldreg.benchmarks.plots.pictured import Look
 
     with working("Drawing"):
         plot_signatures(output, scan, Look(radius=radius, up=up), count, overwrite=force)
@@ -43,7 +43,7 @@ def reconstructions(
     force: Force = False,
 ) -> None:
     """The signatures that the decoder rebuilt as training went on."""
-    from foldreg.visual.signatures import plot_reconstructions
+    from foldreg.benchmarks.plots.signatures import plot_reconstructions
 
     plot_reconstructions(output, run, overwrite=force)
     note(f"Wrote {output}")
@@ -59,9 +59,9 @@ def signature_map(
     force: Force = False,
 ) -> None:
     """A t-SNE map of descriptors, drawn with their patches' signatures."""
+    from foldreg.benchmarks.plots.patch_pictures import plot_map
+    from foldreg.benchmarks.plots.pictured import Look
     from foldreg.io.folders import scan_files
-    from foldreg.visual.patch_pictures import plot_map
-    from foldreg.visual.pictured import Look
 
     with working("Drawing"):
         plot_map(output, scan_files(scans), Look(descriptor, model, radius), overwrite=force)
@@ -79,9 +79,9 @@ def colours(
     force: Force = False,
 ) -> None:
     """Scans coloured by their descriptors, so that like places have like colours."""
+    from foldreg.benchmarks.plots.pictured import Look
+    from foldreg.benchmarks.plots.scan_pictures import plot_colours
     from foldreg.io.folders import scan_files
-    from foldreg.visual.pictured import Look
-    from foldreg.visual.scan_pictures import plot_colours
 
     with working("Drawing"):
         plot_colours(output, scan_files(scans), Look(descriptor, model, radius, up), overwrite=force)
@@ -104,9 +104,9 @@ def matches(
     force: Force = False,
 ) -> None:
     """Mutual nearest neighbours between two scans, true and false."""
+    from foldreg.benchmarks.plots.pictured import Look
+    from foldreg.benchmarks.plots.scan_pictures import plot_matches
     from foldreg.io import read_matrix
-    from foldreg.visual.pictured import Look
-    from foldreg.visual.scan_pictures import plot_matches
 
     look, pose = Look(descriptor, model, radius, up), read_matrix(matrix) if matrix else None
     with working("Drawing"):

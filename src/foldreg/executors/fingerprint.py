@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-PARTS_THAT_CHANGE_NO_RESULT = {"cli", "training", "visual"}
+PARTS_THAT_CHANGE_NO_RESULT = {"cli", "plots", "training", "visual"}
 
 
 @cache

@@ -1,1 +1,1 @@
-"""Pictures and pages."""
+"""The HTML report."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import foldreg
+from foldreg.benchmarks.scans import read_view_set
 from foldreg.geometry.resolution import grid_triangles
 from foldreg.geometry.transforms import apply_transform, invert, random_motion
 
@@ -51,11 +52,9 @@ def folder(tmp_path, poses):
 
 @pytest.fixture(scope="session")
 def load():
-    from foldreg.benchmarks.pairwise.sets import load_set
-    from foldreg.benchmarks.pairwise.sources import open_sources
-
     def load(path):
-        with open_sources([path]) as (source,):
-            return load_set(source)
+        views = read_view_set(path)
+        assert views.resolution  # reads the views
+        return views
 
     return load

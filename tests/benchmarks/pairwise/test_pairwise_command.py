@@ -13,16 +13,14 @@ import pytest
 from typer.testing import CliRunner
 
 from foldreg import Cloud
-from foldreg.benchmarks.methods import PEERS
-from foldreg.benchmarks.pairwise import runner
-from foldreg.benchmarks.pairwise.hosts import VIEWS_KEPT, Hosts, Job
-from foldreg.benchmarks.pairwise.lookup import BUILT_IN, find_plugin
+from foldreg.benchmarks.methods import METHOD_NAMES, PEERS
+from foldreg.benchmarks.pairwise.hosts import VIEWS_KEPT, HostPool
 from foldreg.benchmarks.pairwise.page import write_page
-from foldreg.benchmarks.pairwise.plugins import Plugin
-from foldreg.benchmarks.pairwise.referee import Referee
-from foldreg.benchmarks.pairwise.views import View
+from foldreg.benchmarks.pairwise.plugins import MethodLoader, find_loader
+from foldreg.benchmarks.pairwise.protocol import scoring_steps
+from foldreg.benchmarks.results import ResultsFile
+from foldreg.benchmarks.views import SensorView
 from foldreg.cli import app
-from foldreg.geometry.resolution import mesh_resolution
 from foldreg.geometry.transforms import invert, random_motion, rigid
 
 METHODS = '''
@@ -120,9 +118,9 @@ def test_cluster_gives_the_local_results_though_a_worker_is_killed(bench, folder
         if len(results.rows) == 1:
             cluster.kill_worker()
 
-    local, add = results("local", "--workers", 1), runner.ResultsFile.add
+    local, add = results("local", "--workers", 1), ResultsFile.add
     assert [row["registered"] for row in local] == ["True", "False", "False", "True", "False", "False"]
-    monkeypatch.setattr(runner.ResultsFile, "add", add_and_kill)
+    monkeypatch.setattr(ResultsFile, "add", add_and_kill)
     assert results("far", "--scheduler", cluster.address) == local
     assert len(cluster.workers) == 1
 
@@ -146,32 +144,32 @@ def test_ctrl_c_ends_every_process_and_the_run_resumes(bench, folder):
 
 
 def test_each_view_is_prepared_once_while_it_is_kept(folder, load):
-    view = load(folder).views[0]
-    hosts = Hosts(Job("counting", Plugin("", "mine", "counting", file="mine.py", text=METHODS.encode())))
+    view = load(folder).views["view1.ply"]
+    hosts = HostPool("counting", MethodLoader("mine:counting", file="mine.py", text=METHODS.encode()).steps)
     sources = [*range(1, VIEWS_KEPT + 1), VIEWS_KEPT, 1]
     counts = [hosts.run((str(source), view), ("0", view)).failure for source in sources]
     hosts.close()
     assert counts[-3:] == [f"SystemExit: {VIEWS_KEPT + more}" for more in (1, 1, 2)]
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", [name for name in METHOD_NAMES if "+" not in name])
 def test_built_in_method_registers_a_moved_view(name, ball):
     if name in PEERS:
-        pytest.importorskip(PEERS[name][0], exc_type=ImportError)
+        pytest.importorskip(name.replace("-", "_"), exc_type=ImportError)
     points = ball(0, 20_000)
     points = points[points[:, 2] > 0]
-    target = View(Cloud(points), np.array([0, 0, 30.0]), mesh_resolution(points)[0], len(points))
+    target = SensorView.of(Cloud(points), np.array([0, 0, 30.0]))
     motion = random_motion(np.random.default_rng(0), reach=3.0)
-    method, referee, views = find_plugin(name)(), Referee(0.2), (target.moved(motion), target)
-    pose = method(*map(method.prepare, views))
-    assert referee(*map(referee.prepare, views), pose, invert(motion)).registered
+    (prepare, find_pose), views = find_loader(name).steps(), (target.moved(motion), target)
+    prepare_to_score, score = scoring_steps(0.2)
+    assert score(*map(prepare_to_score, views), find_pose(*map(prepare, views)), invert(motion))[1] <= 5
 
 
 def test_example_is_a_method(folder, load, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[3])
-    view, method = load(folder).views[0], find_plugin("examples.my_method:register")()
+    view, (prepare, find_pose) = load(folder).views["view1.ply"], find_loader("examples.my_method:register").steps()
     shift = rigid(np.eye(3), np.array([1.0, 2, 3]))
-    np.testing.assert_allclose(method(method.prepare(view), method.prepare(view.moved(shift))), shift)
+    np.testing.assert_allclose(find_pose(prepare(view), prepare(view.moved(shift))), shift)
 
 
 @pytest.mark.parametrize(

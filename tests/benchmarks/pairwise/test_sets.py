@@ -1,28 +1,32 @@
 import shutil
 import struct
 import zipfile
+from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 import foldreg
-from foldreg.benchmarks.pairwise.sources import open_sources
-from foldreg.benchmarks.pairwise.tidying import find_viewpoint, tidy
+from foldreg.benchmarks.pairwise.protocol import digest_set
+from foldreg.benchmarks.scans import find_view_sets
+from foldreg.benchmarks.views import find_viewpoint, tidy
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import invert
 
 
 def assert_same_truths(views, expected, tolerance=1e-9):
-    assert (views.view_names, list(views.truths)) == (expected.view_names, list(expected.truths))
+    assert list(views.truths) == list(expected.truths)
     np.testing.assert_allclose(list(views.truths.values()), list(expected.truths.values()), atol=tolerance)
 
 
 def test_views_are_in_natural_order_and_every_pair_takes_the_later_onto_the_earlier(folder, load, poses):
     views = load(folder)
-    assert views.view_names == ["view1.ply", "view2.ply", "view10.ply", "view11.ply"]
-    assert list(views.truths) == [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
-    np.testing.assert_allclose(views.truths[1, 2], invert(poses["view2.ply"]) @ poses["view10.ply"], atol=1e-9)
+    assert list(views.views) == ["view1.ply", "view2.ply", "view10.ply", "view11.ply"]
+    assert list(views.truths) == list(combinations(views.views, 2))
+    np.testing.assert_allclose(
+        views.truths["view2.ply", "view10.ply"], invert(poses["view2.ply"]) @ poses["view10.ply"], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("inside", ["", "hills/", "sets/hills/"])
@@ -36,7 +40,7 @@ def test_archive_as_saved_on_windows_or_a_mac_equals_the_folder(folder, load, tm
         archive.writestr(f"{inside}GROUNDTRUTH.TXT", truth.encode("utf-8-sig"))
         archive.writestr("__MACOSX/groundTruth.txt", "")
     views = load(tmp_path / "Hills.ZIP")
-    assert (views.name, views.digest()) == ("Hills", load(folder).digest())
+    assert (views.name, digest_set(views)) == ("Hills", digest_set(load(folder)))
 
 
 def test_damaged_archive_or_view_is_named(folder, load, tmp_path):
@@ -64,8 +68,8 @@ def test_stanford_conf_equals_the_truth_file(folder, load, poses):
 
 def test_real_conf_equals_the_truth_file(shared_data):
     folder = shared_data / "objects" / "dragon_stand"
-    with open_sources([folder, folder / "dragonStandRight.conf"]) as (plain, conf):
-        np.testing.assert_allclose(list(conf.truths.values()), list(plain.truths.values()), atol=1e-6)
+    plain, conf = find_view_sets([folder, folder / "dragonStandRight.conf"])
+    np.testing.assert_allclose(list(conf.truths.values()), list(plain.truths.values()), atol=1e-6)
 
 
 def test_room_reads_its_file_of_pairs_and_needs_them_all(folder, load, room_truth):
@@ -92,7 +96,7 @@ def test_view_without_a_record_counts_for_the_resolution_alone(folder, load):
 
 def test_cached_resolution_wins_unless_it_is_no_double(folder, load):
     (folder / "MeshRes.txt").write_bytes(struct.pack("<d", 1.5))
-    assert load(folder).views[0].resolution == 1.5
+    assert load(folder).resolution == 1.5
     (folder / "MeshRes.txt").write_text("1.500000")
     with pytest.raises(InputError, match=r"MeshRes\.txt"):
         load(folder)
@@ -109,7 +113,6 @@ def test_mesh_loses_repeated_and_unused_vertices_and_is_seen_from_its_front():
 
 def test_folder_of_sets_gives_each_under_its_own_name(folder):
     shutil.copytree(folder, folder.with_name("dales"))
-    with open_sources([folder.parent]) as sources:
-        assert [source.name for source in sources] == ["dales", "hills"]
-    with pytest.raises(InputError, match="two are called 'hills'"), open_sources([folder, folder]):
-        pass
+    assert [views.name for views in find_view_sets([folder.parent])] == ["dales", "hills"]
+    with pytest.raises(InputError, match="two are called 'hills'"):
+        find_view_sets([folder, folder])

@@ -3,16 +3,15 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from foldreg.benchmarks.pairwise.isolation import Child, ChildFailedError, Reply
-from foldreg.benchmarks.pairwise.views import View
+from foldreg.benchmarks.pairwise.isolation import ChildFailedError, ChildProcess, Reply
+from foldreg.benchmarks.views import SensorView
 from foldreg.errors import InputError
 
 VIEWS_KEPT = 24
 
-Named = tuple[str, View]
+NamedView = tuple[str, SensorView]
 
 
 class Outcome(NamedTuple):
@@ -24,43 +23,34 @@ class Outcome(NamedTuple):
     wall_seconds: list[float]
 
 
-@dataclass(frozen=True)
-class Job:
-    """What a host runs.
+class HostPool:
+    """As many child processes as there are threads that call at once. A copy sent to a worker starts its own.
 
-    Attributes:
-        load: gives an object with `prepare(view)`, which is then called with two prepared views.
+    Args:
+        load: gives the function that prepares a view, and the one that is then called with two prepared views.
         seconds: the limit on each call.
         warm_up_seconds: the limit on an untimed first try in each process, which may compile; None for no such try.
     """
 
-    name: str
-    load: Callable[[], Any]
-    seconds: float | None = None
-    warm_up_seconds: float | None = None
-
-
-class Hosts:
-    """As many child processes as there are threads that call at once. A copy sent to a worker starts its own."""
-
-    def __init__(self, job: Job) -> None:
-        self._job, self._lock, self._closed = job, threading.Lock(), False
-        self._idle: list[_Host] = []
-        self._all: list[_Host] = []
+    def __init__(
+        self, name: str, load: Callable[[], Any], seconds: float | None = None, warm_up_seconds: float | None = None
+    ) -> None:
+        self.name, self.load, self.seconds, self.warm_up_seconds = name, load, seconds, warm_up_seconds
+        self._lock, self._closed, self._idle, self._all = threading.Lock(), False, list[_Host](), list[_Host]()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Hosts, (self._job,)
+        return HostPool, (self.name, self.load, self.seconds, self.warm_up_seconds)
 
-    def run(self, source: Named, target: Named, *arguments: Any) -> Outcome:
+    def run(self, source: NamedView, target: NamedView, *arguments: Any) -> Outcome:
         with self._lock:
             if self._closed:
                 raise RuntimeError("the run has ended")
             self._idle, self._all = ([host for host in hosts if host.child.alive] for hosts in (self._idle, self._all))
             if not self._idle:
-                self._idle.append(_Host(self._job))
+                self._idle.append(_Host())
                 self._all.append(self._idle[0])
             host = self._idle.pop()
-        outcome = host.run(source, target, arguments)
+        outcome = host.run(self, source, target, arguments)
         with self._lock:
             self._idle.append(host)
         return outcome
@@ -74,28 +64,25 @@ class Hosts:
 
 
 class _Host:
-    def __init__(self, job: Job) -> None:
-        self.child, self._job, self._loaded = Child(), job, False
+    def __init__(self) -> None:
+        self.child, self._loaded = ChildProcess(), False
         self._kept: dict[str, Reply] = {}  # what preparing each view cost, the last used last
 
-    def run(self, source: Named, target: Named, arguments: tuple[Any, ...]) -> Outcome:
+    def run(self, pool: HostPool, source: NamedView, target: NamedView, arguments: tuple[Any, ...]) -> Outcome:
         if not self._loaded:
-            self._load()
-            if self._job.warm_up_seconds:
-                outcome = self._try(source, target, arguments, self._job.warm_up_seconds)
+            try:
+                self.child.ask(_load, pool.load)
+            except ChildFailedError as failure:
+                raise InputError(f"{pool.name}: cannot be loaded by a worker: {failure}") from failure
+            self._loaded = True
+            if pool.warm_up_seconds:
+                outcome = self._try(source, target, arguments, pool.warm_up_seconds)
                 if not self.child.alive:
                     return outcome
                 self._forget(0)
-        return self._try(source, target, arguments, self._job.seconds)
+        return self._try(source, target, arguments, pool.seconds)
 
-    def _load(self) -> None:
-        try:
-            self.child.ask(_load, self._job.load)
-        except ChildFailedError as failure:
-            raise InputError(f"{self._job.name}: cannot be loaded by a worker: {failure}") from failure
-        self._loaded = True
-
-    def _try(self, source: Named, target: Named, arguments: tuple[Any, ...], seconds: float | None) -> Outcome:
+    def _try(self, source: NamedView, target: NamedView, arguments: tuple[Any, ...], seconds: float | None) -> Outcome:
         steps, cause = [Reply(None, 0.0, 0.0)] * 3, None
         try:
             for step, (name, view) in enumerate((source, target)):
@@ -114,19 +101,19 @@ class _Host:
                 self.child.ask(_forget, oldest)
 
 
-# These run in the child. Its memory holds the method under None, and each prepared view under its name.
+# These run in the child. Its memory holds the two steps under 0 and 1, and each prepared view under its name.
 
 
 def _load(memory: dict[Any, Any], load: Callable[[], Any]) -> None:
-    memory[None] = load()
+    memory[0], memory[1] = load()
 
 
-def _prepare(memory: dict[Any, Any], name: str, view: View) -> None:
-    memory[name] = memory[None].prepare(view)
+def _prepare(memory: dict[Any, Any], name: str, view: SensorView) -> None:
+    memory[name] = memory[0](view)
 
 
 def _call(memory: dict[Any, Any], source: str, target: str, *arguments: Any) -> Any:
-    return memory[None](memory[source], memory[target], *arguments)
+    return memory[1](memory[source], memory[target], *arguments)
 
 
 def _forget(memory: dict[Any, Any], name: str) -> None:

@@ -38,7 +38,7 @@ class ChildFailedError(Exception):
         self.cpu_seconds, self.wall_seconds = cpu_seconds, wall_seconds
 
 
-class Child:
+class ChildProcess:
     """A Python process that ends with this object. Use it from one thread at a time."""
 
     def __init__(self) -> None:

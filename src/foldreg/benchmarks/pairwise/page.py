@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
-from foldreg.benchmarks.pairwise.lookup import TRUTH
-from foldreg.benchmarks.pairwise.summary import OVERLAP_BANDS, in_order
-from foldreg.benchmarks.pairwise.tables import describe_set
+from foldreg.benchmarks.pairwise.plugins import TRUTH
+from foldreg.benchmarks.pairwise.report import OVERLAP_BANDS, describe_set, in_order
 from foldreg.benchmarks.summary import Figures
 from foldreg.io.atomic import atomic_write
 

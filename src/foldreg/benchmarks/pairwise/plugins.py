@@ -1,8 +1,9 @@
-"""Methods named as `package.module:function`. This module imports little, so that a child starts quickly."""
+"""Loading a method in a child process: one of the registry's, or a plug-in named as `package.module:function`."""
 
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
 from importlib import import_module
@@ -12,75 +13,114 @@ from typing import Any
 
 import numpy as np
 
-from foldreg.benchmarks.pairwise.views import View
+from foldreg.benchmarks.methods import (
+    FOLDREG,
+    GICP_SUFFIX,
+    KISS_MATCHER,
+    METHOD_NAMES,
+    OPEN3D,
+    Estimate,
+    PoseMethod,
+    classic_resolution,
+    method_named,
+    peer_version,
+)
+from foldreg.benchmarks.pairwise.isolation import ChildFailedError, ChildProcess
+from foldreg.benchmarks.results import model_digest
 from foldreg.benchmarks.truths import is_rigid
-from foldreg.executors.fingerprint import digest_files
+from foldreg.benchmarks.views import SensorView
+from foldreg.errors import InputError
+from foldreg.executors.fingerprint import code_fingerprint, digest_files
+
+TRUTH = "truth"
+"""Stands for a method that knows every true pose. It shows which pairs GICP itself spoils."""
+_PEER_VOXEL_SIZES = {OPEN3D: 3.0, KISS_MATCHER: 2.0}  # in mesh resolutions; the best on the tuning sets
 
 
 @dataclass(frozen=True)
-class Plugin:
-    """Where to find a method. A module that is one file on its own has its `text` here, and so reaches any worker."""
+class MethodLoader:
+    """Where to find a method. A plug-in that is one file on its own has its `text` here, and so reaches any worker."""
 
     name: str
-    module: str
-    function: str
     fingerprint: str = ""
+    model: Path | None = None
     file: str = ""
     text: bytes | None = None
 
-    def __call__(self) -> "Loaded":
-        """Import the method, which only a child process should do."""
+    @property
+    def is_plugin(self) -> bool:
+        return ":" in self.name
+
+    def steps(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        """The work on a view, and that on two prepared views. It imports a plug-in, so only a child may call it."""
+        built_in: dict[str, Any] = {"threads": 1, "shared_views": True, "refine": False, "model": self.model}
+        method = _as_method(self.name, self._import()) if self.is_plugin else method_named(self.name, **built_in)
+        voxels = _PEER_VOXEL_SIZES.get(self.name.removesuffix(GICP_SUFFIX))
+
+        def prepare(view: SensorView) -> tuple[Any, float]:
+            length = voxels * classic_resolution(view) if voxels else view.resolution
+            return method.prepare(view, length), length
+
+        return prepare, lambda source, target: method.estimate(source[0], *target).transform
+
+    def _import(self) -> Any:
+        module_name, _, function = self.name.partition(":")
         if self.text is None:
-            module = import_module(self.module)
+            module = import_module(module_name)
         else:
-            module = sys.modules[self.module] = ModuleType(self.module)
-            module.__file__, module.__package__ = self.file, self.module.rpartition(".")[0]
+            module = sys.modules[module_name] = ModuleType(module_name)
+            module.__file__, module.__package__ = self.file, module_name.rpartition(".")[0]
             exec(compile(self.text, self.file, "exec"), vars(module))
-        function: Any = reduce(getattr, self.function.split("."), module)
-        return Loaded(function)
+        return reduce(getattr, function.split("."), module)
 
 
-class Loaded:
-    """A method's function, with the same two steps whether or not it has a `prepare` of its own."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._prepare = function, getattr(function, "prepare", None)
+def find_loader(name: str, model: Path | None = None) -> MethodLoader:
+    """A method that cannot be imported is refused now. `model` is for foldreg."""
+    if name == TRUTH:
+        return MethodLoader(name, code_fingerprint())
+    if name in METHOD_NAMES:
+        model = model if name == FOLDREG else None
+        return MethodLoader(name, code_fingerprint() + peer_version(name) + model_digest(model), model)
+    module, _, function = name.partition(":")
+    if not all(word.isidentifier() for part in (module, function) for word in part.split(".")):
+        known = ", ".join([*METHOD_NAMES, TRUTH])
+        raise InputError(f"method {name!r}: unknown; give package.module:function, or one of {known}")
+    with closing(ChildProcess()) as child:
         try:
-            signature = inspect.signature(function)
-        except ValueError:  # compiled functions may not tell
-            self._takes_resolution = False
-        else:
-            self._takes_resolution = "resolution" in signature.parameters
-            try:
-                signature.bind("source", "target", **self._keywords(1.0))
-            except TypeError:
-                raise TypeError("it must take (source, target) or (source, target, resolution)") from None
+            return child.ask(_examine, MethodLoader(name)).value
+        except ChildFailedError as failure:
+            raise InputError(f"method {name!r}: cannot be loaded: {failure}") from failure
 
-    def prepare(self, view: View) -> tuple[Any, float]:
-        return self._prepare(view) if self._prepare else view.points, view.resolution
 
-    def __call__(self, source: tuple[Any, float], target: tuple[Any, float]) -> np.ndarray | None:
-        # Copies, since later pairs need the points as they were.
-        views = [view if self._prepare else view.copy() for view, _ in (source, target)]
-        answer = self._function(*views, **self._keywords(source[1]))
-        if answer is None:
-            return None
-        if np.shape(answer) != (4, 4) or not is_rigid(pose := np.asarray(answer, np.float64)):
+def _as_method(name: str, function: Callable[..., Any]) -> PoseMethod:
+    own_prepare = getattr(function, "prepare", None)
+    try:
+        signature = inspect.signature(function)
+        keywords = ["resolution"] if "resolution" in signature.parameters else []
+        signature.bind("source", "target", **dict.fromkeys(keywords))
+    except ValueError:  # compiled functions may not tell
+        keywords = []
+    except TypeError:
+        raise TypeError("it must take (source, target) or (source, target, resolution)") from None
+
+    def estimate(source: Any, target: Any, resolution: float) -> Estimate:
+        views = (source, target) if own_prepare else (source.copy(), target.copy())  # later pairs need the points
+        answer = function(*views, **dict.fromkeys(keywords, resolution))
+        if answer is not None and (np.shape(answer) != (4, 4) or not is_rigid(answer := np.asarray(answer, float))):
             raise ValueError("the answer is neither None nor a rigid 4x4 matrix")
-        return pose
+        return Estimate(answer)
 
-    def _keywords(self, resolution: float) -> dict[str, float]:
-        return {"resolution": resolution} if self._takes_resolution else {}
+    return PoseMethod(name, estimate, prepare=lambda view, _: own_prepare(view) if own_prepare else view.points)
 
 
-def examine(_: Any, plugin: Plugin) -> Plugin:
+def _examine(_: Any, loader: MethodLoader) -> MethodLoader:
     """Load a plug-in and take the digest of its code, so that a run is not resumed after the method has changed."""
-    plugin()
-    names = plugin.module.split(".")
+    loader.steps()
+    names = loader.name.partition(":")[0].split(".")
     outwards = (sys.modules[".".join(names[:count])] for count in range(1, len(names) + 1))
     file = Path(next((found for module in outwards if (found := getattr(module, "__file__", None))), sys.executable))
     if file.name == "__init__.py":
         files = sorted(path for path in file.parent.rglob("*") if path.suffix in (".py", ".so", ".pyd"))
-        return replace(plugin, fingerprint=digest_files(files))
+        return replace(loader, fingerprint=digest_files(files))
     text = file.read_bytes() if file.suffix == ".py" else None
-    return replace(plugin, fingerprint=digest_files([file]), file=str(file), text=text)
+    return replace(loader, fingerprint=digest_files([file]), file=str(file), text=text)

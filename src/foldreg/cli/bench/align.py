@@ -1,19 +1,27 @@
 """`foldreg bench align`: measure `align` on whole scenes and objects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from foldreg.cli.progress import Scheduler, tracker
+import foldreg
+from foldreg.benchmarks import multiview
+from foldreg.benchmarks.multiview import METHOD, AlignRow
+from foldreg.benchmarks.runner import run_missing
+from foldreg.benchmarks.scans import OBJECTS, sets_under
+from foldreg.benchmarks.summary import figure_table
+from foldreg.benchmarks.threedmatch import find_scenes
+from foldreg.cli.bench.options import Fresh, ModelFile, open_results
+from foldreg.cli.progress import Scheduler, resumable, tracker
 from foldreg.errors import InputError
 
-if TYPE_CHECKING:
-    from foldreg.benchmarks.multiview import Aligner
+app = typer.Typer()
 
 
+@app.command()
 def align(
     data: Annotated[Path | None, typer.Argument(help="The folder that holds 3dmatch/ and objects/.")] = None,
     only: Annotated[Literal["rooms", "objects"] | None, typer.Option(help="Run one of the two parts.")] = None,
@@ -26,44 +34,39 @@ def align(
     room_size: Annotated[
         int | None, typer.Option(min=2, metavar="N", help="Generated scans of each room.", show_default="all")
     ] = None,
+    model: ModelFile = None,
     threads: Annotated[int | None, typer.Option(min=1, help="How many to use.", show_default="all cores")] = None,
     scheduler: Scheduler = None,
+    out: Annotated[Path | None, typer.Option(help="Keep the results in this folder, and resume from it.")] = None,
+    fresh: Fresh = False,
 ) -> None:
     """Align whole sets of scans, shuffled and moved at random, and judge the poses."""
-    import foldreg
-    from foldreg.benchmarks import multiview
-    from foldreg.benchmarks.tables import markdown_table
-
     if not data and not generated:
         raise InputError("give a folder of data, or --generated N")
-    align = partial(foldreg.align, threads=threads, scheduler=scheduler)
+
+    def measure(title: str, tasks: Mapping[str, Callable[..., AlignRow]]) -> list[AlignRow]:
+        settings = {"data": data and str(data.resolve()), "threads": threads}
+        results = (
+            open_results(out / f"align-{title.lower()}.jsonl", AlignRow, fresh, model, scheduler, **settings)
+            if out
+            else None
+        )
+        aligner = partial(foldreg.align, threads=threads, scheduler=scheduler, model=model)
+        keyed = {(name, METHOD): task for name, task in tasks.items()}
+        with resumable():
+            return run_missing(results, keyed, lambda task: task(aligner), lambda task: [task], track=tracker(title))
+
     if data and only != "objects":
-        typer.echo(_rooms(data, scene or (), align))
+        rooms = {room.name: partial(multiview.measure_room, room) for room in find_scenes(data, scene or ())}
+        typer.echo(multiview.room_table(measure("Rooms", rooms)))
     if data and only != "rooms" and not scene:
-        typer.echo(_objects(data, align))
+        if not (sets := sets_under(data, OBJECTS)):
+            raise InputError(f"{data}: holds no objects/<name>/groundTruth.txt; --only rooms skips the objects")
+        rows = measure("Objects", {own.name: partial(multiview.measure_object, own, sets) for own in sets})
+        typer.echo(figure_table("Objects", "set", {row.group: row.figures for row in rows}))
     if generated:
-        scores = multiview.measure_generated(generated, room_size, align)
-        rows = [[*score, score.seconds * 1000 / score.scans] for score in scores]
-        typer.echo(markdown_table("Generated", ["rooms", "scans", "right", "wrong", "s", "ms a scan"], rows))
-
-
-def _rooms(data: Path, wanted: Sequence[str], align: "Aligner") -> str:
-    from foldreg.benchmarks.multiview import measure_room, room_table
-    from foldreg.benchmarks.threedmatch import find_scenes
-
-    return room_table([measure_room(scene, align) for scene in tracker("Rooms")(find_scenes(data, wanted))])
-
-
-def _objects(data: Path, align: "Aligner") -> str:
-    from foldreg.benchmarks.multiview import measure_object
-    from foldreg.benchmarks.scans import find_truth_file, read_view_set
-    from foldreg.benchmarks.tables import markdown_table
-
-    sets = [read_view_set(folder) for folder in sorted((data / "objects").glob("*")) if find_truth_file(folder)]
-    if not sets:
-        raise InputError(f"{data}: holds no objects/<name>/groundTruth.txt; --only rooms skips the objects")
-    scores = [
-        measure_object(views, [other for other in sets if other is not views], align)
-        for views in tracker("Objects")(sets)
-    ]
-    return markdown_table("Objects", ["set", "views", "within 5 mr", "worst, mr", "stranger left out", "s"], scores)
+        sizes = {count: room_size or count for count in generated}
+        rows = measure(
+            "Generated", {f"{n}/{size}": partial(multiview.measure_generated, n, size) for n, size in sizes.items()}
+        )
+        typer.echo(figure_table("Generated", "scans", {row.group: row.figures for row in rows}))

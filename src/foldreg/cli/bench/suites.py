@@ -1,125 +1,178 @@
-"""`foldreg bench 3dmatch`, `scans`, `unlike` and `score-logs`: recall on pairs that overlap."""
+"""`foldreg bench 3dmatch`, `scans`, `unlike` and `domains`: recall on pairs, and the scores of stored results."""
 
-import json
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from foldreg.cli.bench.options import DEFAULT_OUT, Data, Json, Out, Scenes, positive
-from foldreg.cli.progress import Scheduler, resumable, tracker
+from foldreg.benchmarks import log_scores, summary
+from foldreg.benchmarks.describers import OwnDescriber, describe_with_open3d
+from foldreg.benchmarks.domains import crossed_pairs, domain_pairs
+from foldreg.benchmarks.feature_matching import PLAIN, ROTATED, Describer, MatchRow, SceneMatcher
+from foldreg.benchmarks.methods import FOLDREG, GICP_SUFFIX, OPEN3D, method_named, peer_version
+from foldreg.benchmarks.pairs import Pair, sample_each_suite, with_draws
+from foldreg.benchmarks.results import ResultsFile, RowType, read_results
+from foldreg.benchmarks.runner import PoseRow, Trial, run
+from foldreg.benchmarks.scans import scan_pairs
+from foldreg.benchmarks.threedmatch import Scene, find_scenes, registration_pairs, unrelated_pairs
+from foldreg.benchmarks.unlike import unlike_pairs
+from foldreg.cli.bench import options
+from foldreg.cli.bench.options import Data, Json, Scenes, positive, show, with_shared_options
+from foldreg.cli.files import note
+from foldreg.cli.progress import Scheduler, tracker
+from foldreg.descriptors.patches import RADIUS_IN_VOXELS
+from foldreg.errors import InputError
 
-if TYPE_CHECKING:
-    from foldreg.benchmarks.feature_matching import MatchRow
-    from foldreg.benchmarks.pairs import Pair
-    from foldreg.benchmarks.results import ResultsFile, RowType
-    from foldreg.benchmarks.runner import PoseRow
-    from foldreg.benchmarks.threedmatch import Scene
-    from foldreg.executors import Executor
+_METHOD_HELP = "foldreg (default), a classic method, open3d or kiss-matcher; +gicp refines a peer. Repeatable."
+_VOXEL_HELP = "The peers' voxel size, in place of each suite's own."
 
-
-class Part(StrEnum):
-    REGISTRATION = "registration"
-    FEATURES = "features"
-
-
-Methods = Annotated[
-    list[str] | None,
-    typer.Option("--method", help="foldreg (default), open3d or kiss-matcher; +gicp refines a peer. Repeatable."),
-]
-Every = Annotated[int, typer.Option(min=1, metavar="N", help="Take every Nth pair.")]
-Plain = Annotated[bool, typer.Option("--plain", help="Leave the clouds as stored, with no random motion.")]
-Refine = Annotated[bool, typer.Option(help="Whether foldreg refines its pose.")]
-PeerVoxelSize = Annotated[
-    float | None, typer.Option(callback=positive, help="The peers' voxel size, in place of each suite's own.")
-]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Discard this run's earlier results and start again.")]
+app = typer.Typer()
 
 
+@dataclass(frozen=True)
+class SuiteOptions:
+    """The options that the suites share, and the runs that they set."""
+
+    out: options.Out = options.DEFAULT_OUT
+    methods: Annotated[list[str] | None, typer.Option("--method", help=_METHOD_HELP)] = None
+    model: options.ModelFile = None
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="Take every Nth pair.")] = 1
+    plain: Annotated[bool, typer.Option("--plain", help="Leave the clouds as stored, with no random motion.")] = False
+    refine: Annotated[bool, typer.Option(help="Whether foldreg refines its pose.")] = True
+    peer_voxel_size: Annotated[float | None, typer.Option(callback=positive, help=_VOXEL_HELP)] = None
+    scheduler: Scheduler = None
+    fresh: options.Fresh = False
+    as_json: Json = False
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(set(self.methods or [FOLDREG]))
+
+    @property
+    def variant(self) -> str:
+        return (PLAIN if self.plain else ROTATED).name
+
+    def register(
+        self, name: str, data: Sequence[Path], pairs: Sequence[Pair], vary: Callable[[Trial], Trial] = lambda own: own
+    ) -> list[PoseRow]:
+        """`name` starts that of the results file, so a run with a `vary` needs a name of its own."""
+        methods = [method_named(method, refine=self.refine, model=self.model) for method in self.names]
+        pairs = [replace(pair, peer_voxel_size=self.peer_voxel_size or pair.peer_voxel_size) for pair in pairs]
+        with options.running(self.scheduler, model=self.model) as executor:
+            settings = {"refine": self.refine, "peer_voxel_size": self.peer_voxel_size}
+            results = self._open(f"{name}-registration", PoseRow, data, **settings)
+            rows = run(pairs, methods, results, plain=self.plain, vary=vary, track=tracker("Pairs"), executor=executor)
+        if crashed := [row for row in rows if row.crash]:
+            note(f"{len(crashed)} crashed, first {crashed[0].method} on {crashed[0].pair}: {crashed[0].crash}")
+        return rows
+
+    def match_features(self, data: Path, scenes: Sequence[Scene], voxel_size: float) -> list[MatchRow]:
+        known: dict[str, Describer] = {
+            FOLDREG: OwnDescriber.of(FOLDREG, None, self.model, radius=RADIUS_IN_VOXELS * voxel_size),
+            OPEN3D: partial(describe_with_open3d, voxel_size),
+        }
+        libraries = {name.removesuffix(GICP_SUFFIX): peer_version(name) for name in self.names}
+        if not (describers := {name: known[name] for name in libraries if name in known}):
+            note("No feature matching: only foldreg and open3d describe chosen keypoints.")
+            return []
+        links, rows = set([link for scene in scenes for link in scene.links][:: self.every]), []
+        with options.running(self.scheduler, model=self.model) as executor:
+            results = self._open("3dmatch-features", MatchRow, [data], feature_voxel_size=voxel_size)
+            variant = PLAIN if self.plain else ROTATED
+            for scene in (replace(scene, links=[link for link in scene.links if link in links]) for scene in scenes):
+                for name, describe in describers.items():
+                    rows += SceneMatcher(scene, name, describe, executor).run(results, variant, variant, tracker)
+        return rows
+
+    def show(self, name: str, figures: summary.Figures, tables: Iterable[summary.Table]) -> None:
+        show({"benchmark": name, "variant": self.variant, "every": self.every} | figures, tables, self.as_json)
+
+    def report(self, name: str, data: Sequence[Path], pairs: Sequence[Pair], columns: dict[str, str]) -> None:
+        figures = summary.summarise_poses(self.register(name, data, sample_each_suite(pairs, self.every)))
+        self.show(name, {"registration": figures}, summary.pose_tables(figures, "set", columns))
+
+    def _open(
+        self, name: str, row: Callable[..., RowType], data: Sequence[Path], **settings: Any
+    ) -> ResultsFile[RowType]:
+        settings |= {
+            "data": sorted(str(folder.resolve()) for folder in data),
+            "methods": self.names,
+            "plain": self.plain,
+        }
+        path = self.out / f"{name}-{self.variant}.jsonl"
+        return options.open_results(path, row, self.fresh, self.model, self.scheduler, **settings)
+
+
+@app.command("3dmatch")
+@with_shared_options
 def threedmatch(
+    suite: SuiteOptions,
     data: Data,
-    out: Out = DEFAULT_OUT,
-    methods: Methods = None,
     scene: Scenes = None,
-    only: Annotated[Part | None, typer.Option(help="Run one of the two parts.")] = None,
-    unrelated: Annotated[int, typer.Option(min=0, metavar="N", help="Add N pairs from two different scenes.")] = 0,
-    every: Every = 1,
-    plain: Plain = False,
-    refine: Refine = True,
-    peer_voxel_size: PeerVoxelSize = None,
+    only: Annotated[Literal["registration", "features", "unrelated"] | None, typer.Option(help="Run one part.")] = None,
+    draws: Annotated[int, typer.Option(min=1, metavar="N", help="Register under N draws of random motions.")] = 1,
+    unrelated: Annotated[int, typer.Option(min=0, metavar="N", help="Add N pairs from two different rooms.")] = 0,
     feature_voxel_size: Annotated[float, typer.Option(callback=positive, help="For feature matching.")] = 0.05,
-    scheduler: Scheduler = None,
-    fresh: Fresh = False,
-    as_json: Json = False,
 ) -> None:
     """Registration recall, verdicts and feature matching on 3DMatch and 3DLoMatch."""
-    from foldreg.benchmarks.log_scores import write_logs
-    from foldreg.benchmarks.pairs import sample_each_suite
-    from foldreg.benchmarks.summary import summarise_matches, summarise_poses
-    from foldreg.benchmarks.tables import match_tables, pose_tables
-    from foldreg.benchmarks.threedmatch import find_scenes, registration_pairs, unrelated_pairs
-
-    run = _Run("3dmatch", [data], out, methods, every, plain, fresh, scheduler)
-    scenes = find_scenes(data, scene or ())
-    summary, tables = {}, list[str]()
-    if only != Part.FEATURES:
-        pairs = sample_each_suite(registration_pairs(scenes), every) + unrelated_pairs(scenes, unrelated)
-        rows = run.register(pairs, refine, peer_voxel_size)
-        write_logs(out / f"logs-{run.variant}", scenes, rows)
-        summary["registration"] = summarise_poses(rows)
-        tables += pose_tables(summary["registration"], "scene")
-    if only != Part.REGISTRATION:
-        summary["features"] = summarise_matches(run.match_features(scenes, feature_voxel_size))
-        tables += match_tables(summary["features"])
-    _print(run.heading() | summary, tables, as_json)
+    if draws > 1 and suite.plain:
+        raise InputError("--draws: with --plain there are no random motions to draw")
+    if only == "unrelated" and not unrelated:
+        raise InputError("--only unrelated: say how many pairs with --unrelated N")
+    scenes, figures, tables = find_scenes(data, scene or ()), {}, list[summary.Table]()
+    if only != "features":
+        related = [] if only == "unrelated" else sample_each_suite(registration_pairs(scenes), suite.every)
+        rows = suite.register("3dmatch", [data], with_draws(related, draws) + unrelated_pairs(scenes, unrelated))
+        log_scores.write_logs(suite.out / f"logs-{suite.variant}", scenes, rows)
+        figures["registration"] = summary.summarise_poses(rows)
+        tables += summary.pose_tables(figures["registration"], "scene")
+    if only in (None, "features"):
+        figures["features"] = summary.summarise_matches(suite.match_features(data, scenes, feature_voxel_size))
+        tables += summary.match_tables(figures["features"])
+    suite.show("3dmatch", figures, tables)
 
 
+@app.command()
+@with_shared_options
 def scans(
+    suite: SuiteOptions,
     folders: Annotated[list[Path], typer.Argument(help="Folders of views, each with a groundTruth.txt.")],
-    out: Out = DEFAULT_OUT,
-    methods: Methods = None,
     kind: Annotated[str | None, typer.Option(help="objects or lidar. By default, told from each folder.")] = None,
-    every: Every = 1,
-    plain: Plain = False,
-    refine: Refine = True,
-    peer_voxel_size: PeerVoxelSize = None,
-    scheduler: Scheduler = None,
-    fresh: Fresh = False,
-    as_json: Json = False,
 ) -> None:
     """Registration recall on views of objects and on LiDAR sweeps."""
-    from foldreg.benchmarks.scans import scan_pairs
-
-    run = _Run("scans", folders, out, methods, every, plain, fresh, scheduler)
-    run.report(scan_pairs(folders, kind), refine, peer_voxel_size, as_json)
+    suite.report("scans", folders, scan_pairs(folders, kind), summary.POSE_COLUMNS)
 
 
+@app.command()
+@with_shared_options
 def unlike(
+    suite: SuiteOptions,
     data: Data,
-    out: Out = DEFAULT_OUT,
-    methods: Methods = None,
     case: Annotated[list[str] | None, typer.Option(help="Only this case, such as view-to-model. Repeatable.")] = None,
-    every: Every = 1,
-    plain: Plain = False,
-    refine: Refine = True,
-    peer_voxel_size: PeerVoxelSize = None,
-    scheduler: Scheduler = None,
-    fresh: Fresh = False,
-    as_json: Json = False,
 ) -> None:
     """Registration recall on pairs of unlike extent or density."""
-    from foldreg.benchmarks.unlike import unlike_pairs
-
-    run = _Run("unlike", [data], out, methods, every, plain, fresh, scheduler)
-    run.report(unlike_pairs(data, case or ()), refine, peer_voxel_size, as_json, sizes=True)
+    suite.report("unlike", [data], unlike_pairs(data, case or ()), summary.POSE_COLUMNS | summary.SIZE_COLUMNS)
 
 
+@app.command()
+@with_shared_options
+def domains(
+    suite: SuiteOptions,
+    folders: Annotated[list[Path], typer.Argument(help="Folders with a pairs.json, or folders of those.")],
+    unrelated: Annotated[bool, typer.Option(help="Also try each source against another set's target.")] = True,
+) -> None:
+    """Right poses and verdicts on the pairs that a pairs.json lists, from any field."""
+    listed = domain_pairs(folders)
+    pairs = listed[:: suite.every] + (crossed_pairs(listed)[:: suite.every] if unrelated else [])
+    counts = summary.count_outcomes(suite.register("domains", folders, pairs))
+    tables = [summary.figure_table(f"Domains: {method}", "set", own) for method, own in counts.items()]
+    suite.show("domains", {"registration": counts}, tables)
+
+
+@app.command()
 def score_logs(
     data: Data,
     logs: Annotated[Path, typer.Argument(help="A folder with a folder of .log files for each scene.")],
@@ -129,116 +182,17 @@ def score_logs(
     as_json: Json = False,
 ) -> None:
     """Score any method's .log files by 3DMatch's rule."""
-    from foldreg.benchmarks import log_scores
-    from foldreg.benchmarks.tables import log_score_table
-    from foldreg.benchmarks.threedmatch import find_scenes
-
     scores = log_scores.score_logs(logs, find_scenes(data, scene or ()), suite, name)
-    _print(scores, [log_score_table(scores, suite)], as_json)
+    by_scene = {**scores["scenes"], "scene mean": scores["scene_mean"]}
+    show(scores, [summary.figure_table(f"{suite}, %", "scene", by_scene, decimals=2)], as_json)
 
 
-@dataclass(frozen=True)
-class _Run:
-    """The options that the suites share."""
-
-    name: str
-    data: Sequence[Path]
-    out: Path
-    asked_methods: list[str] | None
-    every: int
-    plain: bool
-    fresh: bool
-    scheduler: str | None
-
-    @property
-    def methods(self) -> list[str]:
-        return sorted(set(self.asked_methods or ["foldreg"]))
-
-    @property
-    def variant(self) -> str:
-        return "plain" if self.plain else "rotated"
-
-    def heading(self) -> dict[str, Any]:
-        from foldreg.benchmarks.results import FORMAT_VERSION
-
-        return {"format_version": FORMAT_VERSION, "benchmark": self.name, "variant": self.variant, "every": self.every}
-
-    def register(self, pairs: Sequence["Pair"], refine: bool, peer_voxel_size: float | None) -> list["PoseRow"]:
-        from foldreg.benchmarks.methods import method_named
-        from foldreg.benchmarks.runner import PoseRow, run
-
-        methods = [method_named(name, refine=refine, peer_voxel_size=peer_voxel_size) for name in self.methods]
-        with self._working() as executor:
-            results = self._results(Part.REGISTRATION, PoseRow, refine=refine, peer_voxel_size=peer_voxel_size)
-            rows = run(pairs, methods, results, plain=self.plain, track=tracker("Pairs"), executor=executor)
-        if crashed := [row for row in rows if row.crash]:
-            first = crashed[0]
-            typer.echo(f"{len(crashed)} crashed, first {first.method} on {first.pair}: {first.crash}", err=True)
-        return rows
-
-    def match_features(self, scenes: Sequence["Scene"], voxel_size: float) -> list["MatchRow"]:
-        from foldreg.benchmarks.feature_matching import MatchRow, run_feature_matching
-        from foldreg.benchmarks.methods import describers_named
-
-        describers = describers_named(self.methods, voxel_size)
-        if not describers:
-            typer.echo("No feature matching: only foldreg and open3d describe chosen keypoints.", err=True)
-            return []
-        with self._working() as executor:
-            results = self._results(Part.FEATURES, MatchRow, feature_voxel_size=voxel_size)
-            return run_feature_matching(
-                scenes,
-                describers,
-                results,
-                every=self.every,
-                plain=self.plain,
-                track=tracker("Matches"),
-                executor=executor,
-            )
-
-    def report(
-        self, pairs: Sequence["Pair"], refine: bool, peer_voxel_size: float | None, as_json: bool, sizes: bool = False
-    ) -> None:
-        from foldreg.benchmarks.pairs import sample_each_suite
-        from foldreg.benchmarks.summary import summarise_poses
-        from foldreg.benchmarks.tables import pose_tables
-
-        summary = summarise_poses(self.register(sample_each_suite(pairs, self.every), refine, peer_voxel_size))
-        _print(self.heading() | {"registration": summary}, pose_tables(summary, "set", sizes), as_json)
-
-    @contextmanager
-    def _working(self) -> Iterator["Executor"]:
-        """One pair at a time unless on a cluster, since each call is timed with all cores to itself."""
-        from foldreg.executors import open_executor
-
-        with resumable(), open_executor(self.scheduler, workers=1) as executor, _native_output_on_stderr():
-            yield executor
-
-    def _results(self, part: Part, row_type: Callable[..., "RowType"], **settings: Any) -> "ResultsFile[RowType]":
-        from foldreg.benchmarks.results import ResultsFile, environment
-
-        path = self.out / f"{self.name}-{part}-{self.variant}.jsonl"
-        data = sorted(str(folder.resolve()) for folder in self.data)
-        settings |= {"data": data, "methods": self.methods, "plain": self.plain, **environment()}
-        if self.scheduler is not None:
-            settings["cluster"] = True  # its times do not compare with local ones
-        results = ResultsFile(path, row_type, settings, self.fresh)
-        typer.echo(f"Resuming {path} from {len(results.rows)} rows" if results.rows else f"Writing {path}", err=True)
-        return results
-
-
-@contextmanager
-def _native_output_on_stderr() -> Iterator[None]:
-    """The peers print warnings to stdout from C++, which would spoil the summary."""
-    stdout = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(stdout, 1)
-        os.close(stdout)
-
-
-def _print(summary: dict[str, Any], tables: Iterable[str], as_json: bool) -> None:
-    typer.echo(json.dumps(summary) if as_json else "\n".join(tables).rstrip())
+@app.command()
+def summarise(file: Annotated[Path, typer.Argument(help="A results file.")], as_json: Json = False) -> None:
+    """Print the tables of a stored run of registration or feature matching, from any release."""
+    if "feature_voxel_size" in read_results(file, dict)[0]:  # type: ignore[type-var]
+        figures = summary.summarise_matches(read_results(file, MatchRow)[1])
+        show({"features": figures}, summary.match_tables(figures), as_json)
+    else:
+        figures = summary.summarise_poses(read_results(file, PoseRow)[1])
+        show({"registration": figures}, summary.pose_tables(figures, "group"), as_json)

@@ -1,0 +1,1 @@
+"""The PPF-FoldNet paper's charts and pictures."""

@@ -1,0 +1,52 @@
+"""`foldreg bench speed` and `adapting`: timings beside the peers, and what training on a user's scans gains."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foldreg.benchmarks.adapting import measure_adapting
+from foldreg.benchmarks.methods import GICP_SUFFIX, KISS_MATCHER
+from foldreg.benchmarks.scans import read_view_set
+from foldreg.benchmarks.speed import Timings
+from foldreg.cli.bench.options import Data, ModelFile, Out, running
+from foldreg.cli.progress import tracker
+from foldreg.descriptors.choice import FOLDNET, PYRAMID
+from foldreg.errors import InputError
+
+PARTS = ("rooms", "objects", "lidar", "commands", "scaling", "huge", "files")
+_PEERS = [KISS_MATCHER, KISS_MATCHER + GICP_SUFFIX]
+_NETWORKS = [PYRAMID, FOLDNET]
+
+app = typer.Typer()
+
+
+@app.command()
+def speed(
+    data: Data,
+    part: Annotated[list[str] | None, typer.Option(help=f"Only this of {', '.join(PARTS)}. Repeatable.")] = None,
+    method: Annotated[list[str], typer.Option(help="A peer to time on pairs. Repeatable.")] = _PEERS,
+    pairs: Annotated[int, typer.Option(min=1, metavar="N", help="The most pairs in a table.")] = 64,
+    model: ModelFile = None,
+) -> None:
+    """Time foldreg beside its peers: on pairs, as whole commands, and on files."""
+    if unknown := set(part or ()) - set(PARTS):
+        raise InputError(f"part {min(unknown)!r}: unknown; choose from {', '.join(PARTS)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        timings = Timings(data, Path(scratch), method, pairs, model, tracker)
+        for name in part or PARTS:
+            with running(model=model):
+                tables = list(getattr(timings, name)())
+            typer.echo("\n".join(map(str, tables)))
+
+
+@app.command()
+def adapting(
+    folder: Annotated[Path, typer.Argument(help="A folder of views with a groundTruth.txt.")],
+    out: Out = Path("runs/adapting"),
+    network: Annotated[list[str], typer.Option(help="What to train. Repeatable.")] = _NETWORKS,
+    steps: Annotated[int | None, typer.Option(min=1, help="Training steps.", show_default="as `train`")] = None,
+) -> None:
+    """Train on every second view of a set, and measure the shipped and the adapted weights on the others."""
+    typer.echo(measure_adapting(read_view_set(folder), out, network, steps))
