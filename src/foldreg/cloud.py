@@ -29,6 +29,7 @@ class Native:
     data: Any
     contents: tuple[str, ...] = ()  # What to tell the user is lost in any other format.
     normals: np.ndarray | None = None  # (K, 3) normals that belong to no one point, but turn with the cloud.
+    grid_height: int = 1  # The rows of an organised cloud, whose points run along each row in turn.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +74,11 @@ class Cloud:
     def colours(self) -> np.ndarray | None:
         """(N, 3) red, green and blue in the file's own number type, where it had them."""
         return stacked(self.attributes, COLOUR)
+
+    @property
+    def grid_height(self) -> int:
+        """The number of rows, where the points are the pixels of an image; otherwise 1."""
+        return self.native.grid_height if self.native and self.native.rows == len(self) else 1
 
     def native_to(self, format_name: str) -> Native | None:
         """What the reader of this format set aside for its writer, if anything."""

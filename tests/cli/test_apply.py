@@ -4,11 +4,15 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 from foldreg import io
 from foldreg.cli import app
 from foldreg.cloud import Cloud, CoordinateSystem
+from foldreg.geometry.transforms import apply_transform, rigid
+
+UTM = np.array([512345.678, 5432109.876, 300])
 
 
 @pytest.fixture(autouse=True)
@@ -71,3 +75,40 @@ def test_as_a_program():
     command = [sys.executable, "-m", "foldreg", "apply", "m.txt", "none.ply", "-o", "b.ply"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (2, "foldreg: none.ply: no such file or directory\n")
+
+
+def survey_matrix(degrees, centre):
+    """A rotation about `centre`, where it also saves a cloud."""
+    io.write("site.ply", centre + np.random.default_rng(0).uniform(-25, 25, (50, 3)))
+    rotation = Rotation.from_euler("z", degrees, degrees=True).as_matrix()
+    return rigid(rotation, centre - rotation @ centre)
+
+
+@pytest.mark.parametrize(("degrees", "form"), [(33, "%.6f"), (0.0007, "%.6f"), (0.5, "%g"), (33, "float32")])
+def test_a_matrix_too_coarse_for_the_coordinates_is_refused(degrees, form):
+    matrix = survey_matrix(degrees, UTM)
+    np.savetxt("m.txt", *([matrix.astype(np.float32)] if form == "float32" else [matrix, form]))
+    result = apply("m.txt site.ply -o b.ply")
+    assert (result.exit_code, "m.txt: has too few digits" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("centre", "form"), [(UTM, "%.12f"), (UTM, "%.18e"), (UTM / 1e5, "%.3f"), (UTM / 1e3, "%.6f")])
+def test_a_matrix_with_digits_enough_is_taken(centre, form):
+    np.savetxt("m.txt", matrix := survey_matrix(33, centre), form)
+    assert apply("m.txt site.ply -o b.ply").exit_code == 0
+    assert_allclose(io.read("b.ply").points, apply_transform(matrix, io.read("site.ply").points), rtol=0, atol=0.06)
+
+
+@pytest.mark.parametrize("rows", ["0 -1 0 5.4e6 1 0 0 0 0 0 .3048 0", "0.6 -0.8 0 0 0.8 0.6 0 0 0 0 1.000000 0"])
+def test_an_exact_matrix_needs_no_digits(tmp_path, rows):
+    survey_matrix(0, UTM)
+    (tmp_path / "m.txt").write_text(rows)
+    assert apply("m.txt site.ply -o b.ply").exit_code == 0
+
+
+def test_only_the_digits_that_meet_large_coordinates_count():
+    into_utm = rigid(survey_matrix(33, UTM)[:3, :3], UTM)
+    np.savetxt("m.txt", into_utm, "%.6f")
+    assert apply("m.txt a.csv -o b.ply").exit_code == apply("m.txt site.ply -o c.ply --invert").exit_code == 0
+    np.savetxt("m.txt", into_utm, "%g")
+    assert "too few digits" in apply("m.txt a.csv -o d.ply").stderr

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 from foldreg import io
 from foldreg.errors import InputError
+from foldreg.io.grids import range_grid
 
 POINTS = np.array([[1.0, 2, 3], [9, 5, 6], [7, 8, 0], [2, 4, 8], [3, 3, 1], [0, 1, 5]])
 NORMALS = np.tile([0, 0.6, 0.8], (6, 1))
@@ -19,6 +20,7 @@ FORMS = {
     "big-endian": POINTS.astype(">f4"),
     "column-major": np.asfortranarray(POINTS),
     "batch of one": POINTS[None],
+    "organised": POINTS.reshape(2, 3, 3),
     "with normals": np.hstack([POINTS, NORMALS]),
     "fields": np.rec.fromarrays(POINTS.T[::-1], names="z,y,x"),
 }
@@ -59,6 +61,22 @@ def test_a_data_frame_is_read_by_its_headings():
             return POINTS[:, ::-1]
 
     assert_array_equal(io.as_cloud(Frame()).points, POINTS)
+    for Frame.columns, cause in [(("Nord", "Ost", "Hoehe"), "do not name"), (("x (m)", "y (m)", "z (mm)"), "z in mm")]:
+        with pytest.raises(InputError, match=cause):
+            io.as_cloud(Frame())
+
+
+def test_an_organised_cloud_keeps_its_grid(tmp_path):
+    np.savez(tmp_path / "a.npz", xyz=POINTS.reshape(2, 3, 3), normals=NORMALS.reshape(2, 3, 3), mask=np.eye(2, 3))
+    cloud = io.read(tmp_path / "a.npz")
+    assert_array_equal(cloud.normals, NORMALS)
+    assert cloud.attributes["mask"].tolist() == [1, 0, 0, 0, 1, 0]
+    for name in ("b.npz", "b.pcd"):
+        assert io.write(tmp_path / name, cloud) == []
+        assert range_grid(io.read(tmp_path / name)).tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert io.write(tmp_path / "b.ply", cloud) == ["the grid of rows and columns"]
+    assert io.write(tmp_path / "b.npy", POINTS.reshape(2, 3, 3)) == []
+    assert_array_equal(np.load(tmp_path / "b.npy"), POINTS.reshape(2, 3, 3))
 
 
 def test_masked_rows_are_invalid():
@@ -70,7 +88,7 @@ def test_masked_rows_are_invalid():
     [
         (POINTS.T, r"shape \(3, 6\), not \(N, 3\); transpose it"),
         (POINTS[:, :2], r"shape \(6, 2\)"),
-        (POINTS.reshape(2, 3, 3), "reshape it"),
+        (POINTS.reshape(2, 3, 3).astype(np.uint8), "a picture"),
         (POINTS * 1j, "complex128"),
         ([[1, 2, 3], [4, 5]], "rows differ in length"),
         ([], "holds no points"),
@@ -109,15 +127,6 @@ def test_numpy_file_refusals(tmp_path, saved):
     content = (tmp_path / "a.npy").read_bytes().replace(b"(6, 3), }" + b" " * 10, b"(60000000000, 3), }")
     with pytest.raises(InputError, match="claims 60,000,000,000 points, but it holds only 6"):
         io.read(saved("b.npy", content))
-
-
-def test_kitti(saved):
-    sweep = np.column_stack([POINTS - 4, np.full(6, 0.25)]).astype("<f4")
-    cloud = io.read(saved("a.bin", sweep.tobytes()))
-    assert_array_equal(cloud.points, POINTS - 4)
-    assert_array_equal(cloud.attributes["intensity"], 0.25)
-    with pytest.raises(InputError, match="not a KITTI sweep"):
-        io.read(saved("a.bin", sweep[:4, [0, 1, 2, 3, 3]].tobytes()))
 
 
 def test_no_large_library_is_imported():

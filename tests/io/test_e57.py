@@ -9,6 +9,7 @@ from foldreg import io
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import apply_transform, random_motion
 
+CHANNELS = ("colorRed", "colorGreen", "colorBlue")
 LOCAL = np.array([[1.0, 0, 0], [0, 2, 0], [0, 0, 3], [9, 9, 9]])
 # The second scanner is turned a quarter about z.
 PLACED = np.array(
@@ -46,22 +47,51 @@ def test_moved_scans_stay_apart_with_new_poses(two_scans, tmp_path):
         assert_allclose(file.read_scan(1)["cartesianY"], expected[4:7, 1], rtol=0, atol=1e-6)
 
 
-def test_spherical_coordinates(tmp_path):
+def save_two_points(path, fields, colour_field=None, colour_limit=None):
+    """Colours are integers up to `colour_field`, or else floats like all other fields."""
     library = pye57.libe57
-    fields = {"sphericalRange": [2.0, 3], "sphericalAzimuth": [np.pi / 2, 0], "sphericalElevation": [0, np.pi / 2]}
-    with pye57.E57(str(tmp_path / "a.e57"), "w") as file:
+    with pye57.E57(str(path), "w") as file:
         scan, prototype = library.StructureNode(file.image_file), library.StructureNode(file.image_file)
         for name in fields:
-            prototype.set(name, library.FloatNode(file.image_file))
+            is_integer = colour_field and name.startswith("color")
+            node = library.IntegerNode(file.image_file, 0, 0, colour_field) if is_integer else None
+            prototype.set(name, node or library.FloatNode(file.image_file))
+        if colour_limit:
+            scan.set("colorLimits", limits := library.StructureNode(file.image_file))
+            for name in CHANNELS:
+                limits.set(f"{name}Minimum", library.FloatNode(file.image_file, 0.0))
+                limits.set(f"{name}Maximum", library.FloatNode(file.image_file, float(colour_limit)))
         codecs = library.VectorNode(file.image_file, True)
         scan.set("points", library.CompressedVectorNode(file.image_file, prototype, codecs))
         file.data3d.append(scan)
-        arrays, buffers = file.make_buffers(fields, 2)
-        for name, values in fields.items():
-            arrays[name][:] = values
+        arrays, buffers = (
+            {name: np.array(values, float) for name, values in fields.items()},
+            library.VectorSourceDestBuffer(),
+        )
+        for name, array in arrays.items():
+            buffers.append(library.SourceDestBuffer(file.image_file, name, array, 2, True, True))
         writer = scan["points"].writer(buffers)
         writer.write(2)
         writer.close()
+
+
+@pytest.mark.parametrize(
+    ("full", "field", "limit"),
+    [(255, 255, 255), (1, None, 1), (4095, 65535, 4095), (1020, 1020, None), (100, 255, 100), (255, 255, 1)],
+)
+def test_colours_are_scaled_by_their_limits(tmp_path, full, field, limit):
+    fields = {f"cartesian{axis}": [1, 2] for axis in "XYZ"} | {name: [full, 0.2 * full] for name in CHANNELS}
+    save_two_points(tmp_path / "a.e57", fields, field, limit)
+    io.write(tmp_path / "b.e57", tmp_path / "a.e57")
+    io.write(tmp_path / "b.ply", tmp_path / "b.e57")
+    assert io.read(tmp_path / "b.ply").colours.tolist() == [[255] * 3, [51] * 3]
+    with pye57.E57(str(tmp_path / "b.e57")) as file:
+        assert file.get_header(0)["colorLimits"]["colorRedMaximum"].value() == io.read(tmp_path / "b.e57").colours.max()
+
+
+def test_spherical_coordinates(tmp_path):
+    fields = {"sphericalRange": [2.0, 3], "sphericalAzimuth": [np.pi / 2, 0], "sphericalElevation": [0, np.pi / 2]}
+    save_two_points(tmp_path / "a.e57", fields)
     assert_allclose(io.read(tmp_path / "a.e57").points, [[0, 2, 0], [0, 0, 3]], atol=1e-12)
 
 

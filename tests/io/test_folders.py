@@ -39,6 +39,27 @@ def test_text_scans_stay_in_however_they_were_saved(tmp_path, row, encoding):
     assert names(tmp_path) == ["scan.csv"]
 
 
+def test_each_file_that_is_skipped_is_named(tmp_path, caplog):
+    for name in ("a.ply", "gps.csv", "imu.csv"):
+        foldreg.write(tmp_path / name, POINTS)
+    foldreg.write(tmp_path / "few.txt", POINTS[:5])
+    np.savez(tmp_path / "a.npz", points=POINTS, features=POINTS, descriptor="fpfh")
+    for name in ("b.rcs", ".DS_Store", *(f"photo{number}.jpg" for number in range(40))):
+        (tmp_path / name).touch()
+    (tmp_path / "day 2").mkdir()
+    assert names([tmp_path / "imu.csv", tmp_path]) == ["imu.csv", "a.ply"]
+    listed = [message.rpartition(": ")[2] for message in caplog.messages]
+    assert listed == ["a.npz", "b.rcs, photo0.jpg to photo39.jpg (40 files)", "day 2", "few.txt", "gps.csv"]
+
+
+def test_a_merged_cloud_is_a_scan_unless_align_wrote_it_here(tmp_path):
+    for name in ("a.ply", "merged.ply", "merged-group-2.laz"):
+        foldreg.write(tmp_path / name, POINTS)
+    assert names(tmp_path) == ["a.ply", "merged.ply", "merged-group-2.laz"]
+    (tmp_path / "poses.json").write_text('{"format": "foldreg.alignment", "names": ["a.ply", "old/merged.ply"]}')
+    assert names(tmp_path) == ["a.ply", "merged.ply"]
+
+
 def test_named_files_and_damaged_scans_are_kept(tmp_path):
     (tmp_path / "poses.txt").write_text("1 2 3\n")
     (tmp_path / "empty.ply").touch()

@@ -60,3 +60,11 @@ def test_a_wrong_count_is_refused(saved, encoding, points, cause):
 def test_coordinates_are_four_bytes_for_pcl_unless_that_loses_detail(tmp_path, scan, offset, sizes):
     io.write(tmp_path / "a.pcd", Cloud(scan.points + offset))
     assert sizes in (tmp_path / "a.pcd").read_bytes()
+
+
+def test_text_keeps_its_digits_whatever_the_case_and_declared_size(saved):
+    header = "FIELDS X Y Z Time Range RGB\nSIZE 4 4 4 4 4 4\nTYPE F F F F F U\nPOINTS 1\nDATA ascii\n"
+    cloud = io.read(saved("a.pcd", header + "301234.15 4412345.61 70.76 1700000000.25 0.5 66051\n"))
+    assert cloud.points.tolist() == [[301234.15, 4412345.61, 70.76]]
+    assert (cloud.attributes["Time"][0], cloud.attributes["Range"].dtype) == (1700000000.25, np.float32)
+    assert cloud.colours.tolist() == [[1, 2, 3]]

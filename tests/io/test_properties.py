@@ -85,7 +85,7 @@ def test_a_corrupted_file_is_refused_or_differs_in_one_point(saved, whole, caplo
             assert len(points) - len(found) in ((0, 1, 2) if suffix in UNCOUNTED else (0,)), place
 
 
-@pytest.mark.parametrize("suffix", ALL)
+@pytest.mark.parametrize("suffix", [*ALL, ".ptx", ".off", ".glb", ".bag", ".mcap", ".db3"])
 @pytest.mark.parametrize(
     "content",
     [b"", b" \n", b"<html>Not found</html>\n" * 16, np.random.default_rng(0).bytes(4096)],

@@ -1,7 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from foldreg import io
+from foldreg.cloud import COLOUR, Cloud
 from foldreg.errors import InputError
 
 POINTS = [[1.5, -2.25, 3], [0.5, 5.5, 6.125], [7.75, 8, -9.5]]
@@ -36,9 +39,11 @@ FORMS = {
     "cloudcompare, quoted": '"//X","Z","Y"\n' + table("{x},{z},{y}"),
     "ros": "%time,field.z,field.x,field.y\n" + table("0.5,{z},{x},{y}"),
     "prefixed names": "t py px pz\n" + table("0.5 {y} {x} {z}"),
-    "numbered names": "X1,Y1,Z1,t\n" + table("{x},{y},{z},0.5"),
     "german survey": "Hochwert;Rechtswert;Höhe\n" + table("{y};{x};{z}", ","),
-    "title of three words": "North wall scan\n" + PLAIN,
+    "title of four words": "The north wall scan\n" + PLAIN,
+    "title of three words": "North wall scan\n" + table("{x},{y},{z}"),
+    "comment on the axes": "# columns are x y z in metres\n" + PLAIN,
+    "one unit": "x_mm,y_mm,z [MM]\n" + table("{x},{y},{z}"),
     "title, header and units": "Site 7,,\n\nZ,Y,X\nm,m,m\n" + table("{z},{y},{x}"),
     "count line": "3\n" + PLAIN,
     "two counted scans": "2\n" + PLAIN.replace("7.75", "1\n7.75"),
@@ -94,7 +99,7 @@ def test_a_code_may_first_appear_far_down(saved):
     assert cloud.attributes["code"][-2:].tolist() == ["", "TREE"]
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".txt", ".tsv"])
+@pytest.mark.parametrize("suffix", [".csv", ".txt", ".tsv", ".npz"])
 def test_words_and_long_codes_come_back_as_they_were(saved, tmp_path, suffix):
     content = "x;y;z;note;stamp\n" + table('{x};{y};{z};"Tür 1,5 ""alt""";170000000012345678{i}', ",")
     assert io.write(tmp_path / f"b{suffix}", io.read(saved("a.csv", content))) == []
@@ -113,6 +118,17 @@ def test_words_and_long_codes_come_back_as_they_were(saved, tmp_path, suffix):
         ("Z1,Y1,X1\n" + table("{z},{y},{x}"), "z,y,x"),
         (table("1700000000.5 {x} {y} {z}"), "time,x,y,z"),
         ("y,x,depth\n" + table("{y},{x},{z}"), "y,x,z"),
+        ("x,y,intensity,alt\n" + table("{x},{y},0.5,{z}"), "x,y,intensity,z"),
+        ("Nord;Ost;Hoehe\n" + table("{y};{x};{z}"), "y,x,z"),
+        ("# Nord (m) Ost (m) Hoehe (m)\n" + table("{y} {x} {z}"), "y,x,z"),
+        ("Nord,Ost,Hoehe\n" + table("{y} {x} {z}"), "y,x,z"),
+        ("Valeur nord  Valeur est  Cote\n" + table("{y} {x} {z}"), "y,x,z"),
+        ("Site 7\n北,東,高\nm,m,m\n3\n" + table("{y},{x},{z}"), "y,x,z"),
+        ("time east_m north_m up_m\n" + table("0.5 {x} {y} {z}"), "time,x,y,z"),
+        ("x (m),y (m),z (mm)\n" + table("{x},{y},{z}"), "x,y,z"),
+        ("E [ft] N [ft] H [m]\n" + table("{x} {y} {z}"), "x,y,z"),
+        ("x_m,y_m,z_mm\n" + table("{x},{y},{z}"), "x,y,z"),
+        ("x,y,z\nm,m,mm\n" + table("{x},{y},{z}"), "x,y,z"),
     ],
 )
 def test_ambiguous_columns_must_be_named(saved, content, columns):
@@ -133,7 +149,7 @@ def test_ambiguous_columns_must_be_named(saved, content, columns):
         ("4\n" + PLAIN, "claims 4 points, but it holds only 3"),
         ("x,y,z\n", "holds no points"),
         (table("{x} {y}"), "no line near its start has three numbers"),
-        ("x,y,z\n" + "1,5,2,5,3,5\n" * 3, "each of its 6 columns"),
+        ("x,y,z\n" + "1,5,2,5,3,5\n" * 3, "among 6 columns"),
         ("range,azimuth,elevation\n" + table("{x},{y},{z}"), "convert them"),
         (table("500,001.5\t5,400,002.5\t{z}"), "remove the thousands separators"),
         ("lon,lat,alt\n" + table("{x},{y},{z}"), "project them"),
@@ -149,3 +165,18 @@ def test_refusals(saved, content, cause):
 def test_bad_column_names(saved, columns, cause):
     with pytest.raises(InputError, match=cause):
         io.read(saved("a.xyz", PLAIN), columns)
+
+
+def test_one_long_remark_does_not_widen_the_others(saved, tmp_path):
+    path = saved("a.csv", "x,y,z,note\n1,1,1," + "remark " * 400 + "\n" + "1.23456,2.34567,3.45678,ok\n" * 30_000)
+    tracemalloc.start()
+    io.write(tmp_path / "b.csv", path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10 * path.stat().st_size
+    assert io.read(tmp_path / "b.csv").attributes["note"][:2].tolist() == [("remark " * 400).strip(), "ok"]
+
+
+def test_pts_with_colours_has_the_seven_columns_that_readers_expect(tmp_path):
+    io.write(tmp_path / "a.pts", Cloud(np.array(POINTS), {name: np.uint8([10, 20, 30]) for name in COLOUR}))
+    assert (tmp_path / "a.pts").read_text().splitlines()[:2] == ["3", "1.5 -2.25 3.0 0 10 10 10"]

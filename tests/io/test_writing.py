@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from foldreg import io
+from foldreg.cloud import COLOUR, NORMAL, Cloud
 from foldreg.errors import InputError
 from foldreg.geometry.transforms import random_motion
 from foldreg.io.atomic import atomic_write
@@ -87,3 +88,27 @@ def test_bad_paths(tmp_path, scan, name, cause):
 def test_attributes_must_match_the_points(tmp_path, scan):
     with pytest.raises(InputError, match="a row for each of the 10 points"):
         io.write(tmp_path / "a.ply", replace(scan, points=scan.points[:10]))
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".pcd", ".pts"])
+@pytest.mark.parametrize(("full", "brightest"), [(1, 1.0001), (1, 1.8), (255, 255.3)])
+def test_a_colour_that_overshoots_does_not_darken_the_rest(tmp_path, suffix, full, brightest):
+    red = np.array([0, 0.2 * full, full, brightest])
+    lost = io.write(tmp_path / f"a{suffix}", Cloud(np.eye(4, 3), dict.fromkeys(COLOUR, red)))
+    assert io.read(tmp_path / f"a{suffix}").attributes["red"].tolist() == [0, 51, 255, 255]
+    assert lost == ["colours beyond full brightness"] * (brightest == 1.8)
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".e57", ".npy", ".las", ".pcd"])
+def test_the_longest_integers_are_kept_or_said_to_be_rounded(tmp_path, suffix):
+    ids = np.array([1, 2, 3, 2**64 - 1], np.uint64)
+    lost = io.write(tmp_path / f"a{suffix}", Cloud(np.eye(4, 3), {"id": ids}))
+    found = list(io.read(tmp_path / f"a{suffix}").attributes.values())[-1]
+    assert_allclose(found.astype(float), ids.astype(float), rtol=1e-15)
+    assert ("the last digits of id" in lost) == (found.dtype != np.uint64)
+
+
+def test_normals_stay_square_to_the_surface_when_heights_change_unit():
+    slope = Cloud(np.array([[0.0, 0, 0], [4, 0, -3]]), dict(zip(NORMAL, np.tile([[0.6], [0], [0.8]], 2), strict=True)))
+    moved = io.move(slope, np.diag([2, 2, 0.3048, 1]))
+    assert_allclose([moved.normals[0] @ moved.points[1], np.linalg.norm(moved.normals[0])], [0, 1], atol=1e-12)

@@ -1,3 +1,4 @@
+import errno
 import json
 
 import numpy as np
@@ -5,7 +6,6 @@ import pytest
 from typer.testing import CliRunner
 
 import foldreg
-from foldreg.benchmarks.logs import read_log
 from foldreg.cli import app
 from foldreg.geometry.transforms import apply_transform
 from foldreg.multiview import merging
@@ -34,11 +34,13 @@ def test_poses_merged_cloud_and_report_are_written(folder, elsewhere, tmp_path):
     assert f"Left out:\n  {folder / 'other.ply'}: " in result.stdout
     assert sorted(path.name for path in out.iterdir()) == ["merged.ply", "poses.json", "poses.log", "report.html"]
 
-    saved, log = json.loads((out / "poses.json").read_text()), read_log(out / "poses.log")
+    saved = json.loads((out / "poses.json").read_text())
+    log = np.array((out / "poses.log").read_text().split(), float).reshape(3, 19)
     assert (saved["version"], saved["groups"], saved["poses"][0]) == (1, [[1, 2]], None)
-    assert {key: pose.tolist() for key, pose in log.items()} == {(i, i): saved["poses"][i] for i in (1, 2)}
+    assert log[:, :3].tolist() == [[i, i, 3] for i in range(3)]
+    np.testing.assert_array_equal(log[:, 3:].reshape(3, 4, 4), [np.full((4, 4), np.nan), *saved["poses"][1:]])
     merged = foldreg.read(out / "merged.ply")
-    moved = apply_transform(log[2, 2], foldreg.read(saved["names"][2]).points)
+    moved = apply_transform(np.array(saved["poses"][2]), foldreg.read(saved["names"][2]).points)
     np.testing.assert_allclose(merged.points[merged.attributes["scan_index"] == 2], moved)
     assert merged.attributes["intensity"].tolist() == [0] * 6000 + [3] * 6000
 
@@ -68,6 +70,29 @@ def test_a_run_that_is_interrupted_while_writing_resumes(folder, tmp_path, monke
     assert (stopped.exit_code, "Searching" in stopped.stderr) == (130, True)
     resumed = run("align", folder, "-o", tmp_path / "out")
     assert (resumed.exit_code, "Searching" in resumed.stderr) == (0, False)
+
+
+def test_the_poses_survive_a_merged_cloud_that_cannot_be_written(folder, tmp_path, monkeypatch):
+    def fill_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("foldreg.io.ply.write_element", fill_disk)
+    result = run("align", folder, "-o", tmp_path / "out")
+    assert result.exit_code == 3
+    assert result.stderr.endswith(f"{tmp_path / 'out' / 'merged.ply'}: no space left on device\n")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["poses.json", "poses.log", "unfinished.jsonl"]
+    assert json.loads((tmp_path / "out" / "poses.json").read_text())["groups"] == [[0, 1]]
+
+
+def test_an_earlier_merged_cloud_is_not_a_scan(folder):
+    assert run("align", folder, "-o", folder).exit_code == 0
+    result = run("align", folder, "-o", folder, "--merged", "pcd", "--force")
+    assert (result.exit_code, len(foldreg.read(folder / "merged.pcd"))) == (0, 12_000)
+
+
+def test_the_model_is_passed_on(folder):
+    result = run("align", folder, "--model", "absent.onnx")
+    assert (result.exit_code, "absent.onnx" in result.stderr) == (2, True)
 
 
 def test_tables_take_column_names(survey, tmp_path):

@@ -1,10 +1,9 @@
 """`foldreg align`: put many scans into one frame."""
 
 import json
-import re
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -46,7 +45,7 @@ def align(
     scheduler: Scheduler = None,
     columns: Columns = None,
 ) -> None:
-    """Find a pose for each scan. Exits with 0 if all are placed in one group, 1 if not, and 2 for bad input."""
+    """Find a pose for each scan. Exits with 0 if all are placed in one group, and 1 if not."""
     import foldreg
     from foldreg.io.folders import scan_files
 
@@ -88,6 +87,7 @@ def _check_outputs(
     from foldreg.io import check_output
     from foldreg.io.atomic import check_writable
     from foldreg.io.damage import named
+    from foldreg.io.folders import is_align_output
 
     earlier = []
     if output:
@@ -95,8 +95,8 @@ def _check_outputs(
             if output.exists() and not output.is_dir():
                 raise InputError("is a file; give a folder")
             output.mkdir(parents=True, exist_ok=True)
-            ours = rf"poses\.(json|log)|merged(-group-\d+)?\.{merged}"
-            earlier = sorted(path for path in output.iterdir() if re.fullmatch(ours, path.name))
+            ours = (path for path in output.iterdir() if is_align_output(path.name))
+            earlier = sorted(path for path in ours if path.stem == "poses" or path.suffix == f".{merged}")
         for path in [*earlier, output / "poses.json"]:
             if any(same_file(path, scan) for scan in inputs):
                 raise InputError(f"{path}: is one of the scans; move it, or write to another folder")
@@ -131,34 +131,54 @@ def _track(title: str, work: Sequence[Any]) -> Iterable[Any]:
 def _write(
     alignment: "Alignment", clouds: list[Any], output: Path | None, merged: str, report: Path | None, force: bool
 ) -> list[Path]:
-    """The files appear together at the end, so that an interrupted run leaves none in the way of the next."""
-    from foldreg import io
+    """The files appear together at the end, so that an interrupted run leaves none in the way of the next.
+
+    Where one cannot be written, the others still appear, and its error is raised after them.
+    """
+    import numpy as np
+
     from foldreg.io.atomic import atomic_write
+    from foldreg.io.files import staged_write
     from foldreg.io.logs import format_log
     from foldreg.multiview.merging import merge
 
     remarks: dict[Path, list[str]] = {}
-    with ExitStack() as stack, working("Writing"):
+    failures: list[Exception] = []
+    with ExitStack() as staged, working("Writing"):
 
-        def staged(path: Path) -> Path:
-            remarks[path] = []
-            return stack.enter_context(atomic_write(path, overwrite=force))
+        @contextmanager
+        def attempt(path: Path) -> Iterator[ExitStack]:
+            try:
+                with ExitStack() as own:
+                    yield own
+                    staged.push(own.pop_all())
+                remarks.setdefault(path, [])
+            except Exception as error:
+                failures.append(error)
 
         if output:
-            placed = {(scan, scan): pose for scan, pose in enumerate(alignment.poses) if pose is not None}
-            staged(output / "poses.json").write_text(json.dumps(alignment.to_dict()) + "\n")
-            staged(output / "poses.log").write_text(format_log(placed, len(clouds)))
+            # Open3D goes by the order of the entries, not by their indices, so every scan needs one.
+            nowhere = np.full((4, 4), np.nan)
+            poses = {(scan, scan): nowhere if pose is None else pose for scan, pose in enumerate(alignment.poses)}
+            texts = {"poses.json": json.dumps(alignment.to_dict()) + "\n", "poses.log": format_log(poses, len(clouds))}
+            for name, text in texts.items():
+                staged.enter_context(atomic_write(output / name, overwrite=force)).write_text(text)
+                remarks[output / name] = []
             for number in range(len(alignment.groups) if merged != "none" else 0):
                 path = output / (f"merged-group-{number + 1}.{merged}" if number else f"merged.{merged}")
-                cloud, changes = merge(clouds, alignment, number)
-                lost = io.write(staged(path), cloud)
-                remarks[path] = changes + [f"cannot hold: {', '.join(lost)}"] * bool(lost)
+                with attempt(path) as own:
+                    cloud, changes = merge(clouds, alignment, number)
+                    lost = own.enter_context(staged_write(path, cloud, force))
+                    remarks[path] = changes + [f"cannot hold: {', '.join(lost)}"] * bool(lost)
         if report:
             from foldreg.visual.report import write_alignment_report
 
-            write_alignment_report(staged(report), clouds, alignment)
-    for path, own in remarks.items():
-        note(f"Wrote {path}" + (f", which {'; and '.join(own)}" if own else ""))
+            with attempt(report) as own:
+                write_alignment_report(own.enter_context(atomic_write(report, overwrite=force)), clouds, alignment)
+    for path, own_remarks in remarks.items():
+        note(f"Wrote {path}" + (f", which {'; and '.join(own_remarks)}" if own_remarks else ""))
+    if failures:
+        raise failures[0]
     return list(remarks)
 
 

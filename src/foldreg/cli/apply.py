@@ -24,6 +24,7 @@ def apply(
     import numpy as np
 
     from foldreg import io
+    from foldreg.io.matrix import check_digits
 
     if same_file(output, matrix):
         raise InputError(f"{output}: is the matrix; give the output another name")
@@ -34,6 +35,8 @@ def apply(
         raise InputError(f"{crs_from}: names no coordinate system")
 
     stream = load(cloud, columns)
-    save(output, moved(stream, np.linalg.inv(transform) if invert else transform, crs or stream.head.crs), force)
+    result = moved(stream, np.linalg.inv(transform) if invert else transform, crs or stream.head.crs)
+    check_digits(matrix, (result if invert else stream).head.points)
+    save(output, result, force)
     if stream.head.crs and not crs:
         note(f"The coordinate system of {cloud} was not changed; --crs-from TARGET sets the target's.")

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 Force = Annotated[bool, typer.Option("--force", help="Replace output files that exist.")]
 Columns = Annotated[
-    str | None, typer.Option(metavar="NAMES", help="Names for the columns of a text or .npy table, such as id,y,x,z.")
+    str | None,
+    typer.Option(metavar="NAMES", help="Names for the columns of a text, .npy or .bin table, such as id,y,x,z."),
 ]
 
 
@@ -45,11 +46,12 @@ def same_file(first: Path, second: Path) -> bool:
 
 
 def columns_for(paths: list[Path], columns: str | None) -> list[str | None]:
-    """`--columns` for each of several inputs: it applies to those that are tables."""
+    """`--columns` for each of several inputs: it applies to the tables, and to `.bin` files if there is no other."""
     from foldreg.io.formats import is_table
 
-    any_table = any(map(is_table, paths))
-    return [columns if is_table(path) or not any_table else None for path in paths]
+    tables = [path for path in paths if is_table(path)]
+    named = {*([path for path in tables if path.suffix.lower() != ".bin"] or tables or paths)}
+    return [columns if path in named else None for path in paths]
 
 
 def load(path: Path, columns: str | None = None) -> "Stream":

@@ -1,15 +1,16 @@
 """Clouds from what is already in memory: lists, arrays, tensors, and Open3D or trimesh objects."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from foldreg.cloud import COLOUR, NORMAL, Cloud
+from foldreg.cloud import COLOUR, NORMAL, WITHHELD, Cloud, Native
 from foldreg.errors import InputError
 from foldreg.io.attributes import spread, with_usual_names
-from foldreg.io.columns import column_names, names_axes, table_cloud
+from foldreg.io.columns import check_one_unit, column_names, names_axes, table_cloud
 from foldreg.io.meshes import triangulate
 from foldreg.io.records import Columns, columns_of, split_points
 
@@ -33,9 +34,13 @@ def to_array(values: Any) -> np.ndarray:
 
 
 def array_cloud(array: np.ndarray, names: Sequence[str] = ()) -> Cloud:
-    """A Cloud from an (N, 3) array, one with more columns, or one with fields x, y and z."""
+    """A Cloud from an (N, 3) or (H, W, 3) array, one with more columns, or one with fields x, y and z."""
     if not array.size:
         raise InputError("holds no points")
+    if array.ndim == 3 and array.shape[2] == 3 and len(array) > 1 and not array.dtype.names:
+        if array.dtype == np.uint8:
+            raise InputError(f"has shape {array.shape} in bytes, so it is a picture, not points")
+        return organised(array_cloud(array.reshape(-1, 3), names), len(array))
     if array.dtype.names:
         points, attributes = split_points(columns_of(array.reshape(-1)))
         return Cloud(points, with_usual_names(attributes))
@@ -45,11 +50,15 @@ def array_cloud(array: np.ndarray, names: Sequence[str] = ()) -> Cloud:
         array = array[0]
     if array.ndim != 2 or not 3 <= array.shape[1] <= _MOST_COLUMNS or array.shape[1] > max(3, len(array)):
         hint = "; transpose it" if array.ndim == 2 and len(array) in (3, 4) else ""
-        hint = "; if it is one organised cloud, reshape it to (-1, 3)" if array.shape[2:] == (3,) else hint
         raise InputError(f"has shape {array.shape}, not (N, 3){hint}")
     if array.shape[1] == 3 and not names:
         return Cloud(np.ascontiguousarray(array, np.float64))
     return table_cloud(list(array.T), names)
+
+
+def organised(cloud: Cloud, height: int) -> Cloud:
+    """The cloud as the pixels of an image with `height` rows."""
+    return replace(cloud, native=Native("image", len(cloud), None, grid_height=height))
 
 
 def named_arrays_cloud(points: np.ndarray, others: Mapping[str, np.ndarray], faces: np.ndarray | None) -> Cloud:
@@ -57,8 +66,9 @@ def named_arrays_cloud(points: np.ndarray, others: Mapping[str, np.ndarray], fac
     cloud = array_cloud(points)
     attributes: Columns = dict(cloud.attributes)
     for name, array in others.items():
-        if array.shape[:1] != (len(cloud),):
+        if not is_per_point(array, cloud):
             continue
+        array = array if len(array) == len(cloud) else array.reshape(len(cloud), *array.shape[2:])
         if name in _VECTOR_KEYS and array.shape[1:] in ((3,), (4,)):
             attributes |= spread((*_VECTOR_KEYS[name], "alpha"), array)
         else:
@@ -67,10 +77,20 @@ def named_arrays_cloud(points: np.ndarray, others: Mapping[str, np.ndarray], fac
     return replace(cloud, attributes=with_usual_names(attributes), faces=triangles, polygon_sizes=polygon_sizes)
 
 
+def is_per_point(array: np.ndarray, cloud: Cloud) -> bool:
+    """Whether an array has a row for each point, or a pixel for each of an organised cloud's."""
+    height = cloud.grid_height
+    return array.shape[:1] == (len(cloud),) or (height > 1 and array.shape[:2] == (height, len(cloud) // height))
+
+
 def object_cloud(source: Any) -> Cloud:
     """A Cloud from an object of another library, known by its attributes so that the library is never imported."""
     if isinstance(source, np.ndarray | list | tuple):
         return array_cloud(to_array(source))
+    if hasattr(source, "point_step"):  # A PointCloud2 message of ROS.
+        from foldreg.io.messages import message_cloud
+
+        return message_cloud(source)
     if hasattr(source, "to_geometry"):  # A trimesh scene.
         source = source.to_geometry()
     if hasattr(source, "to_legacy"):  # Open3D's tensor geometry.
@@ -82,8 +102,7 @@ def object_cloud(source: Any) -> Cloud:
     if points is None:
         if not hasattr(source, "__array__") and not hasattr(source, "__len__"):
             raise InputError(f"is a {type(source).__name__}, not a path, an array of points or a cloud")
-        names = column_names([str(heading) for heading in getattr(source, "columns", ())])  # A data frame's.
-        return array_cloud(to_array(source), names if names_axes(names) else ())
+        return array_cloud(to_array(source), _frame_names(source))
     visual = getattr(source, "visual", None)
     if visual is None:
         others = {
@@ -92,9 +111,22 @@ def object_cloud(source: Any) -> Cloud:
         }
     else:  # trimesh makes up normals and colours when asked for any that it does not have.
         others = {"colors": visual.vertex_colors if visual.kind == "vertex" else None}
+    if hasattr(source, "point_format"):  # laspy
+        others[WITHHELD] = source.withheld
     faces = _first(source, "faces", "triangles")
     arrays = {name: to_array(values) for name, values in others.items() if values is not None}
     return named_arrays_cloud(to_array(points), arrays, None if faces is None else to_array(faces))
+
+
+def _frame_names(source: Any) -> list[str]:
+    """Our names for a data frame's columns; none where they are only numbered."""
+    headings = [str(heading) for heading in getattr(source, "columns", ())]
+    if all(re.fullmatch(r"(column_)?\d+", heading) for heading in headings):
+        return []
+    if not names_axes(names := column_names(headings)):
+        raise InputError(f"its columns ({', '.join(headings)}) do not name x, y and z; rename them, or pass an array")
+    check_one_unit(headings, names)
+    return names
 
 
 def _first(source: Any, *names: str) -> Any:

@@ -81,11 +81,24 @@ def fits(column: np.ndarray, low: float, high: float) -> bool:
     return bool(whole and (column.size == 0 or (low <= column.min().item() and column.max().item() <= high)))
 
 
+def check_doubles(columns: Mapping[str, np.ndarray], lost: list[str]) -> None:
+    """Note in `lost` the integers that are too long to be stored as float64."""
+    whole = {name: column for name, column in columns.items() if column.dtype.kind in "iu"}
+    lost += [f"the last digits of {name}" for name, column in whole.items() if not fits(column, -(2**53), 2**53)]
+
+
 def narrowed(column: np.ndarray) -> np.ndarray:
     """A column of whole numbers in the smallest integer type that holds them; any other as it is."""
     if not fits(column, -(2**31), 2**31 - 1):
         return column
     return column.astype(np.int32 if column.min() < 0 else np.min_scalar_type(int(column.max())))
+
+
+def as_declared(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Parsed numbers in their declared type, unless that would change them."""
+    if dtype.kind == "f":
+        return values if (np.abs(values) > 2**16).any() else values.astype(dtype)  # Time stamps need their digits.
+    return values.astype(dtype) if fits(values, np.iinfo(dtype).min, np.iinfo(dtype).max) else values
 
 
 def full_colour(colours: np.ndarray) -> int:

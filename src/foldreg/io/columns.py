@@ -11,7 +11,8 @@ from foldreg.io.attributes import fits, unique_names, usual_name
 from foldreg.io.records import split_points
 
 HOW_TO_NAME = 'name the columns, as in --columns id,x,y,z (columns="id,x,y,z" in foldreg.read)'
-UNIT = re.compile(r"\s*[(\[][^)\]]*[)\]]")
+_BRACKETS = re.compile(r"\s*[(\[][^)\]]*[)\]]")
+_UNIT = re.compile(r"[(\[]\s*([^\s)\]]+)|[xyz][ _/-]?([mck]?m|ft)$")
 
 _AXIS_NAME = re.compile(
     r"(?:(?:p|pos|position|points?|coord|coordinates?|cartesian|field|world|map)[ _.:-]?)?"
@@ -29,7 +30,7 @@ _ATTRIBUTE_WORDS = {"intensity": "intensity", "classification": "classification"
 def column_names(headings: Sequence[str]) -> list[str]:
     """Our names for a table's headings. An empty heading stays empty."""
     headings = [heading.removeprefix("//") for heading in headings]  # CloudCompare's, after a spreadsheet quoted it.
-    words = [UNIT.sub("", heading).strip().lower() for heading in headings]
+    words = [_BRACKETS.sub("", heading).strip().lower() for heading in headings]
     names = [
         _ATTRIBUTE_WORDS.get(word, usual_name(heading.strip())) for word, heading in zip(words, headings, strict=True)
     ]
@@ -51,6 +52,28 @@ def names_axes(names: Sequence[str]) -> bool:
     return all(names.count(axis) == 1 for axis in AXES)
 
 
+def check_one_unit(headings: Sequence[str], names: Sequence[str], unit_row: Sequence[str] = ()) -> None:
+    """Refuse axes whose headings, or whose cells in a row of units, give different units."""
+    units = {}
+    for index in map(names.index, AXES):
+        if match := _UNIT.search(headings[index].strip().lower()):
+            units[names[index]] = match[1] or match[2]
+        elif unit_row and not any(map(str.isdigit, unit_row[index])):
+            units[names[index]] = unit_row[index].strip("()[] ").lower()
+    if len(set(units.values()) - {""}) > 1:
+        stated = ", ".join(f"{axis} in {unit}" for axis, unit in units.items())
+        raise InputError(f"has {stated}; convert them to one unit or, if they are in one, {HOW_TO_NAME}")
+
+
+def unclear_header(header: str, width: int) -> InputError:
+    """The error for a header that does not name x, y and z. To take the first three could mirror the scan."""
+    if re.search(r"\blat(itude)?\b", header, re.IGNORECASE):
+        return InputError("has latitudes and longitudes; project them to lengths first, such as UTM")
+    if re.search(r"\bazimuth\b", header, re.IGNORECASE):
+        return InputError("has ranges and angles; convert them to x, y and z first")
+    return InputError(f"its header {header[:60]!r} does not name x, y and z among {width} columns; {HOW_TO_NAME}")
+
+
 def given_names(columns: str | Sequence[str]) -> list[str]:
     """Our names for the columns as a user lists them, where `_` leaves one unnamed."""
     headings = re.split(r"\s*[,;]\s*|\s+", columns.strip()) if isinstance(columns, str) else columns
@@ -65,7 +88,7 @@ def table_cloud(columns: Sequence[np.ndarray], names: Sequence[str] = (), *, int
     if len(names) > len(columns):
         raise InputError(f"has {len(columns)} columns, but {len(names)} are named")
     names = [*names, *[""] * (len(columns) - len(names))]
-    numbers = [index for index, column in enumerate(columns) if column.dtype.kind != "U" and not names[index]]
+    numbers = [index for index, column in enumerate(columns) if column.dtype.kind in "iuf" and not names[index]]
     if not any(names):
         if len(numbers) < 3:
             raise InputError("has fewer than three columns of numbers")

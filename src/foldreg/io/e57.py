@@ -22,6 +22,8 @@ from foldreg.geometry.transforms import apply_transform, invert, rigid
 from foldreg.io import streams
 from foldreg.io.atomic import finding_cause
 from foldreg.io.attributes import (
+    check_doubles,
+    fits,
     full_colour,
     narrowed,
     numeric,
@@ -32,7 +34,7 @@ from foldreg.io.attributes import (
     with_usual_names,
 )
 from foldreg.io.damage import check_count, parsing
-from foldreg.io.moving import turn_normals
+from foldreg.io.moving import rotate_normals
 from foldreg.io.records import Columns, blocks, finite_bounds
 from foldreg.io.streams import Stream
 
@@ -53,7 +55,7 @@ _FIELDS = dict(
 _FIELDS |= {name: name for name in ("intensity", "rowIndex", "columnIndex", "returnIndex", "returnCount", "timeStamp")}
 _FIELDS |= {name: name for name in ("isIntensityInvalid", "isColorInvalid", "isTimeStampInvalid")}
 _NAMESPACES = {"nor": "http://www.libe57.org/E57_NOR_surface_normals.txt", "foldreg": "urn:foldreg:attributes"}
-_REWRITTEN = ("points", "pose", "cartesianBounds", "sphericalBounds", "pointGroupingSchemes")
+_REWRITTEN = ("points", "pose", "cartesianBounds", "sphericalBounds", "pointGroupingSchemes", "colorLimits")
 
 
 def read(path: Path) -> Stream:
@@ -72,11 +74,15 @@ def read(path: Path) -> Stream:
         poses = np.array([_pose_matrix(scan.get("pose", {})) for scan in details])
         count = sum(e57.data3d[index]["points"].childCount() for index in scans)
         layouts = [_field_types(e57.data3d[index]["points"]) for index in scans]
+        ranges = [_colour_ranges(scan, e57.data3d[index]["points"]) for scan, index in zip(details, scans, strict=True)]
+    is_shallow = all(1 < high - low <= 255 for own in ranges for low, high in own.values())
+    colour_type = np.uint8 if is_shallow else np.uint16
 
     # The scans need not have the same fields.
     types: dict[str, np.dtype] = {}
-    for layout in layouts:
-        for name, column in _attributes({name: np.empty(0, kind) for name, kind in layout.items()}, np.eye(4)).items():
+    for layout, own in zip(layouts, ranges, strict=True):
+        empty = _full_range({name: np.empty(0, kind) for name, kind in layout.items()}, own, colour_type)
+        for name, column in _attributes(empty, np.eye(4)).items():
             types[name] = np.promote_types(column.dtype, types.get(name, column.dtype))
     wkt, has_images = root.get("coordinateMetadata"), bool(root.get("images2D"))
     crs = CoordinateSystem(wkt) if wkt else None
@@ -89,7 +95,10 @@ def read(path: Path) -> Stream:
                 needed = (name for name in layout if name.startswith(_POSITION) or name.endswith(f":{WITHHELD}"))
                 wanted = layout if attributes else {name: layout[name] for name in needed}
                 for fields in _read_fields(e57, index, wanted):
-                    points, found = _placed(fields, pose), _attributes(fields, pose)
+                    points, found = (
+                        _placed(fields, pose),
+                        _attributes(_full_range(fields, ranges[number], colour_type), pose),
+                    )
                     columns = {
                         name: found.get(name, np.zeros(len(points))).astype(kind)
                         for name, kind in types.items()
@@ -159,6 +168,32 @@ def _field_types(points: Any) -> dict[str, np.dtype]:
     return types
 
 
+def _colour_ranges(scan: dict[str, Any], points: Any) -> dict[str, tuple[float, float]]:
+    """The values of black and of full brightness in each colour field: the scan's limits, or else the field's own."""
+    prototype, limits = libe57.StructureNode(points.prototype()), scan.get("colorLimits", {})
+    ranges = {}
+    for name in filter(prototype.isDefined, (_FIELDS[channel] for channel in COLOUR)):
+        node, stated = prototype[name], (limits.get(f"{name}Minimum", 0), limits.get(f"{name}Maximum", 0))
+        is_integer = isinstance(node, libe57.IntegerNode)
+        # Limits of 1, or beyond what its integers can hold, were copied from another file.
+        if stated[0] < stated[1] and not (is_integer and not 1 < stated[1] <= node.maximum()):
+            ranges[name] = stated
+        elif is_integer and node.minimum() == 0 and 255 <= node.maximum() <= 65535:
+            ranges[name] = (0, node.maximum())
+    return ranges
+
+
+def _full_range(fields: Columns, ranges: dict[str, tuple[float, float]], kind: type[np.unsignedinteger]) -> Columns:
+    """The fields with each colour stretched from its range to that of `kind`."""
+    shares = {
+        name: (fields[name] - float(low)) / (high - low) for name, (low, high) in ranges.items() if name in fields
+    }
+    top = np.iinfo(kind).max
+    return fields | {
+        name: np.rint(np.nan_to_num(share).clip(0, 1) * top).astype(kind) for name, share in shares.items()
+    }
+
+
 def _read_fields(e57: Any, index: int, types: dict[str, np.dtype]) -> Iterator[Columns]:
     """A scan's fields, a chunk at a time."""
     points = e57.data3d[index]["points"]
@@ -177,7 +212,7 @@ def _read_fields(e57: Any, index: int, types: dict[str, np.dtype]) -> Iterator[C
 def _attributes(fields: Columns, pose: np.ndarray) -> Columns:
     """A scan's attributes, with normals in the file's frame."""
     kept = {name: column for name, column in fields.items() if not name.startswith(_POSITION)}
-    return turn_normals(with_usual_names(renamed(kept, (name.rpartition(":")[2] for name in kept))), pose)
+    return rotate_normals(with_usual_names(renamed(kept, (name.rpartition(":")[2] for name in kept))), pose)
 
 
 @np.errstate(all="ignore")
@@ -249,9 +284,13 @@ def _fields(part: Cloud, whole: Cloud, pose: np.ndarray, lost: list[str]) -> Col
     attributes = scalars(numeric(part.attributes, lost))
     if _has_scans(part):
         del attributes["scan"]
+    for name, column in scalars(numeric(whole.attributes, [])).items():
+        if column.dtype == np.uint64 and not fits(column, 0, 2**63 - 1):  # E57's integers are signed.
+            check_doubles({name: column}, lost)
+            attributes[name] = attributes[name].astype(np.float64)
     if (colours := whole.colours) is not None:
         attributes = with_colour_bits(attributes, 16 if full_colour(colours) > 255 else 8, lost, whole)
-    attributes = turn_normals(attributes, invert(pose))
+    attributes = rotate_normals(attributes, invert(pose))
     names = (_FIELDS.get(name) or "foldreg:" + re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII) for name in attributes)
     local = apply_transform(rigid(pose[:3, :3].T, np.zeros(3)), part.points - pose[:3, 3])
     invalid = ~np.isfinite(local).all(axis=1)
@@ -291,7 +330,11 @@ def _write_scan(
 def _field_node(file: Any, name: str, column: np.ndarray) -> Any:
     if column.dtype.kind == "f":
         return libe57.FloatNode(file, 0.0, libe57.E57_SINGLE if column.dtype == np.float32 else libe57.E57_DOUBLE)
-    high = np.iinfo(column.dtype).max if name.startswith("color") else max(1 + (name == _INVALID), int(column.max()))
+    high = (
+        np.iinfo(column.dtype).max
+        if name in map(_FIELDS.get, COLOUR)
+        else max(1 + (name == _INVALID), int(column.max()))
+    )
     return libe57.IntegerNode(file, 0, min(0, int(column.min())), high)
 
 

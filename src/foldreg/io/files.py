@@ -14,7 +14,7 @@ from foldreg.io.arrays import array_cloud, object_cloud, to_array
 from foldreg.io.atomic import atomic_write, check_writable, finding_cause
 from foldreg.io.columns import given_names
 from foldreg.io.damage import check_memory, existing_file, named
-from foldreg.io.formats import format_of
+from foldreg.io.formats import BAGS, format_of, is_bag, split_choice
 from foldreg.io.streams import Stream
 
 
@@ -22,8 +22,8 @@ def read(path: str | os.PathLike[str], columns: str | Sequence[str] | None = Non
     """Read a cloud or a mesh, with every row and attribute of the file.
 
     Args:
-        path: its extension, in any case, gives the format.
-        columns: names for the columns of a text or `.npy` table, such as "id,y,x,z".
+        path: its extension, in any case, gives the format. `drive.bag#/points@12` chooses a bag's topic and message.
+        columns: names for the columns of a text, `.npy` or `.bin` table, such as "id,y,x,z".
 
     Raises:
         InputError: the file is missing, empty, damaged or ambiguous.
@@ -34,12 +34,12 @@ def read(path: str | os.PathLike[str], columns: str | Sequence[str] | None = Non
 def open_stream(path: str | os.PathLike[str], columns: str | Sequence[str] | None = None) -> Stream:
     """Like `read`, but where the format allows, the rows are read in chunks each time that they are needed."""
     with named(path), np.errstate(all="ignore"):
-        file = existing_file(path)
-        form = format_of(path)
+        file, choice = split_choice(path)
+        form = BAGS if file.is_dir() and is_bag(file) else format_of(existing_file(file))
         if columns is not None and not form.takes_column_names:
-            raise InputError("names its own columns; column names are for text and .npy tables")
+            raise InputError("names its own columns; column names are for text, .npy and .bin tables")
         check_memory(form.memory * file.stat().st_size)
-        found = form.module().read(file) if columns is None else form.module().read(file, given_names(columns))
+        found = form.module().read(file, **(choice if columns is None else {"names": given_names(columns)}))
         stream = found if isinstance(found, Stream) else Stream.of(found)
         if not stream.count:
             raise InputError("holds no points")

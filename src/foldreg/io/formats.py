@@ -2,12 +2,17 @@
 
 import importlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from foldreg.cloud import Cloud
 from foldreg.errors import InputError
+
+GRID = "the grid of rows and columns"
+_CHOICE_IN_BAG = re.compile(r"(.+?)(?:#([^#@]+))?(?:@([0-9]{1,18}))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Format:
     needs_faces: bool = False
     holds_crs: bool = False
     holds_scan_poses: bool = False
+    holds_grid: bool = False
     takes_column_names: bool = False
     writable: bool = True
     writes_streams: bool = False  # Otherwise `write` takes a Cloud.
@@ -34,14 +40,16 @@ class Format:
         lost = ["faces"] * (cloud.faces is not None and not self.holds_faces)
         lost += ["the coordinate system"] * (cloud.crs is not None and not self.holds_crs)
         lost += ["the scanners' poses"] * (cloud.scan_poses is not None and not self.holds_scan_poses)
+        lost += [GRID] * (cloud.grid_height > 1 and not self.holds_grid)
         if cloud.native and not cloud.native_to(self.name):
             lost += cloud.native.contents
         return lost
 
 
+BAGS = Format("bags", (".bag", ".mcap", ".db3"), writable=False)
 FORMATS = (
     Format("ply", (".ply",), holds_faces=True, writes_streams=True),
-    Format("pcd", (".pcd",), writes_streams=True),
+    Format("pcd", (".pcd",), holds_grid=True, writes_streams=True),
     Format("las", (".las", ".laz"), holds_crs=True, writes_streams=True),
     Format("e57", (".e57",), holds_crs=True, holds_scan_poses=True, writes_streams=True),
     Format(
@@ -50,9 +58,13 @@ FORMATS = (
     Format("text", (".xyzn", ".xyzrgb"), takes_column_names=True, writable=False, memory=3),
     Format("obj", (".obj",), holds_faces=True, memory=6),
     Format("stl", (".stl",), holds_faces=True, needs_faces=True, memory=3),
-    Format("kitti", (".bin",), writes_streams=True),
-    Format("npy", (".npy",), takes_column_names=True, memory=2),
-    Format("npz", (".npz",), holds_faces=True),
+    Format("off", (".off",), writable=False, memory=6),
+    Format("glb", (".glb",), writable=False, memory=6),
+    Format("ptx", (".ptx",), writable=False),
+    BAGS,
+    Format("raw_floats", (".bin",), takes_column_names=True, writes_streams=True),
+    Format("npy", (".npy",), holds_grid=True, takes_column_names=True, memory=2),
+    Format("npz", (".npz",), holds_faces=True, holds_grid=True),
 )
 
 
@@ -66,6 +78,21 @@ def format_of(path: str | os.PathLike[str], *, to_write: bool = False) -> Format
     return known[suffix]
 
 
+def split_choice(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
+    """A path such as `drive.bag#/points@12` as the file, and the topic and message chosen in it."""
+    match = _CHOICE_IN_BAG.fullmatch(os.fspath(path))
+    if match and (match[2] or match[3]) and not Path(path).exists() and is_bag(Path(match[1])):
+        return Path(match[1]), {"topic": match[2], "index": match[3] and int(match[3])}
+    return Path(path), {}
+
+
 def is_table(path: str | os.PathLike[str]) -> bool:
     """Whether a file's format is one whose columns the user may name."""
     return any(form.takes_column_names and Path(path).suffix.lower() in form.extensions for form in FORMATS)
+
+
+def is_bag(path: Path) -> bool:
+    """ROS 2 records into a folder, with a list of its files."""
+    if (path / "metadata.yaml").is_file():
+        return any(file.suffix in BAGS.extensions for file in path.iterdir())
+    return path.suffix.lower() in BAGS.extensions and not path.is_dir()

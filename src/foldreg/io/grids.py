@@ -11,11 +11,11 @@ from foldreg.io.meshes import Lists
 def range_grid(cloud: Cloud) -> np.ndarray | None:
     """(rows, columns) indices into the cloud's points, top row first, with -1 where nothing was measured.
 
-    It is None unless the cloud came from an organised PCD file or a PLY file with a sound `range_grid`.
+    It is None unless the cloud is organised, or came from a PLY file with a sound `range_grid`.
     """
-    if pcd := cloud.native_to("pcd"):
-        rows = pcd.data[0]
-        grid = np.arange(len(cloud)).reshape(rows, -1) if rows > 1 else None
+    grid: np.ndarray | None
+    if cloud.grid_height > 1 and len(cloud) % cloud.grid_height == 0:
+        grid = np.arange(len(cloud)).reshape(cloud.grid_height, -1)
     elif ply := cloud.native_to("ply"):
         grid = _ply_grid("\n".join(ply.data.comments), ply.data.tables.get("range_grid", {}), len(cloud))
     else:

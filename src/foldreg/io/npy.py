@@ -12,8 +12,9 @@ from numpy.lib import format as npy_format
 from foldreg.cloud import Cloud, Native
 from foldreg.errors import InputError
 from foldreg.io.arrays import array_cloud
-from foldreg.io.attributes import numeric, scalars
+from foldreg.io.attributes import check_doubles, numeric, scalars
 from foldreg.io.damage import check_count, parsing
+from foldreg.io.formats import GRID
 from foldreg.io.records import axis_columns
 
 
@@ -37,7 +38,7 @@ def read(path: Path, names: Sequence[str] = ()) -> Cloud:
     with path.open("rb") as file:
         array = load(file, path.stat().st_size)
     cloud = array_cloud(array, names)
-    return replace(cloud, native=Native("npy", len(cloud), data=bool(array.dtype.names)))
+    return replace(cloud, native=Native("npy", len(cloud), bool(array.dtype.names), grid_height=cloud.grid_height))
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:
@@ -50,8 +51,12 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         array: np.ndarray = np.rec.fromarrays(list(columns.values()), dtype=fields)
     else:
         array = np.column_stack(list(columns.values())) if attributes else cloud.points
+        check_doubles(attributes, lost)
+        if cloud.grid_height > 1 and not attributes:
+            array = array.reshape(cloud.grid_height, -1, 3)
         if attributes and not native:
             lost.append(f"the names of the columns ({' '.join(columns)})")
+    lost += [GRID] * (cloud.grid_height > 1 and array.ndim < 3)
     with path.open("wb") as file:
         np.save(file, array, allow_pickle=False)
     return lost

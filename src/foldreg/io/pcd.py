@@ -12,7 +12,15 @@ import numpy as np
 
 from foldreg.cloud import AXES, COLOUR, NORMAL, Cloud, Native
 from foldreg.errors import InputError
-from foldreg.io.attributes import numeric, scalars, spread, unique_names, with_colour_bits, with_usual_names
+from foldreg.io.attributes import (
+    as_declared,
+    numeric,
+    scalars,
+    spread,
+    unique_names,
+    with_colour_bits,
+    with_usual_names,
+)
 from foldreg.io.damage import check_count, check_memory, check_nothing_follows, cut_short, parsing
 from foldreg.io.records import (
     Columns,
@@ -29,6 +37,7 @@ from foldreg.io.streams import Stream, stream_records
 
 _PLAIN_VIEWPOINT = "0 0 0 1 0 0 0"
 _PACKED_CHANNELS = ("blue", "green", "red", "alpha")
+_PACKED_NAMES = ("rgb", "rgba")
 _PCL_NAMES = dict(zip(NORMAL, ("normal_x", "normal_y", "normal_z"), strict=True))
 _MOST_LZF_GROWTH = 88  # Three bytes of LZF stand for at most 264.
 
@@ -46,12 +55,12 @@ def read(path: Path) -> Cloud | Stream:
         raise InputError("holds no points")
 
     viewpoint = " ".join(header.get("VIEWPOINT", [_PLAIN_VIEWPOINT]))
-    contents = ("the grid of rows and columns",) * (height > 1) + ("the viewpoint",) * (viewpoint != _PLAIN_VIEWPOINT)
+    contents = ("the viewpoint",) * (viewpoint != _PLAIN_VIEWPOINT)
 
     def assemble(columns: Columns) -> Cloud:
         points, attributes = split_points({name: column for name, column in columns.items() if name.strip("_")})
-        native = Native("pcd", len(points), (height, viewpoint), contents)
-        return Cloud(points, with_usual_names(_unpack_colours(attributes)), native=native)
+        native = Native("pcd", len(points), viewpoint, contents, grid_height=height)
+        return Cloud(points, with_usual_names(unpack_colours(attributes)), native=native)
 
     body = memoryview(data)[end.end() :]
     match end[1].lower():
@@ -88,14 +97,16 @@ def _layout(header: dict[str, list[str]]) -> tuple[np.dtype, int, int]:
 
 
 def _read_text(path: Path, header_lines: int, dtype: np.dtype, count: int) -> Columns:
-    # Survey coordinates are often declared as 4 bytes, with more digits than those hold.
-    fields = [(name, "f8" if name in AXES else dtype[name]) for name in dtype.names or ()]
+    # Survey coordinates and time stamps are often declared as 4 bytes, with more digits than those hold.
+    singles = [name for name in dtype.names or () if dtype[name] == "f4" and name.lower() not in _PACKED_NAMES]
+    fields = [(name, "f8" if name in singles or name.lower() in AXES else dtype[name]) for name in dtype.names or ()]
     if sum(dtype[name].itemsize // dtype[name].base.itemsize for name, _ in fields) > path.stat().st_size:
         raise cut_short(count)
     with parsing("rows of numbers"):
         records = np.loadtxt(path, np.dtype(fields), skiprows=header_lines, encoding="latin-1", ndmin=1)
     check_count(count, len(records))
-    return columns_of(records)
+    columns = columns_of(records)
+    return columns | {name: as_declared(columns[name], dtype[name]) for name in singles if name.lower() not in AXES}
 
 
 def _read_compressed(body: memoryview, dtype: np.dtype, count: int) -> Columns:
@@ -113,9 +124,10 @@ def _read_compressed(body: memoryview, dtype: np.dtype, count: int) -> Columns:
     return {name: np.frombuffer(data, kind, count, start * count) for name, (kind, start, *_) in fields}
 
 
-def _unpack_colours(attributes: Columns) -> Columns:
-    for name in ("rgb", "rgba"):
-        if name in attributes and attributes[name].nbytes == 4 * len(attributes[name]):
+def unpack_colours(attributes: Columns) -> Columns:
+    """PCL and ROS pack a colour into the four bytes of one field."""
+    for name in attributes:
+        if name.lower() in _PACKED_NAMES and attributes[name].nbytes == 4 * len(attributes[name]):
             channels = spread(_PACKED_CHANNELS, attributes.pop(name).view(np.uint8).reshape(-1, 4))
             return attributes | {channel: channels[channel] for channel in (*COLOUR, "alpha")[: len(name)]}
     return attributes
@@ -146,7 +158,7 @@ def write(path: Path, stream: Stream) -> list[str]:
     narrow = {*_PCL_NAMES.values(), *(AXES if as_binary else ())}
     types = {name: np.dtype("f4") if name in narrow else column.dtype for name, column in columns.items()}
     native = cloud.native_to("pcd")
-    height, viewpoint = native.data if native else (1, _PLAIN_VIEWPOINT)
+    height, viewpoint = cloud.grid_height, native.data if native else _PLAIN_VIEWPOINT
     header: dict[str, list] = {
         "VERSION": ["0.7"],
         "FIELDS": list(columns),

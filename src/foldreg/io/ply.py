@@ -12,7 +12,7 @@ import numpy as np
 
 from foldreg.cloud import AXES, Cloud, Native
 from foldreg.errors import InputError
-from foldreg.io.attributes import fits, numeric, with_colour_bits, with_usual_names
+from foldreg.io.attributes import as_declared, check_doubles, fits, numeric, with_colour_bits, with_usual_names
 from foldreg.io.damage import check_memory, check_nothing_follows
 from foldreg.io.meshes import Lists, polygons_of, triangulate
 from foldreg.io.ply_elements import Element, Property, Table, describe, read_element, write_element
@@ -121,17 +121,10 @@ def _read_text_element(body: memoryview, element: Element) -> tuple[Table, int]:
     for name, dtype, _ in element.properties:
         column = table[name]
         if isinstance(column, Lists):
-            table[name] = Lists(column.sizes, _as_declared(column.values, dtype))
+            table[name] = Lists(column.sizes, as_declared(column.values, dtype))
         elif name.lower() not in AXES:  # Survey coordinates are often declared float, with more digits.
-            table[name] = _as_declared(column, dtype)
+            table[name] = as_declared(column, dtype)
     return table, length
-
-
-def _as_declared(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Parsed numbers in their declared type, unless that would change them."""
-    if dtype.kind == "f":
-        return values if (np.abs(values) > 2**16).any() else values.astype(dtype)  # Time stamps need their digits.
-    return values.astype(dtype) if fits(values, np.iinfo(dtype).min, np.iinfo(dtype).max) else values
 
 
 def _take_arrays(table: Table) -> Columns:
@@ -219,8 +212,7 @@ def _in_ply_type(name: str, values: np.ndarray, lost: list[str]) -> np.ndarray:
     """PLY has no 64-bit integers."""
     if values.dtype.str[1:] in _TYPE_NAMES:
         return values
-    if not fits(values, -(2**53), 2**53):
-        lost.append(f"the last digits of {name}")
+    check_doubles({name: values}, lost)
     return values.astype(np.int32 if fits(values, -(2**31), 2**31 - 1) else np.float64)
 
 

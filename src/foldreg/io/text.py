@@ -1,12 +1,12 @@
 """Tables of points as text: XYZ, TXT, ASC, CSV, TSV and PTS."""
 
-import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -17,11 +17,18 @@ from foldreg.io.columns import table_cloud
 from foldreg.io.damage import check_count, check_is_text
 from foldreg.io.records import Columns, columns_of, write_lines
 from foldreg.io.streams import Stream
-from foldreg.io.text_layout import MISSING, Layout, bare, find_layout, is_comment, is_misspelt_number, split
+from foldreg.io.text_layout import (
+    MISSING,
+    TableLayout,
+    bare,
+    find_layout,
+    is_comment,
+    is_count,
+    is_misspelt_number,
+    split,
+)
 
 _SAMPLE_LINES = 300
-# Swapped, not replaced, so that a thousands separator is an error and never a decimal point.
-_SWAP_MARKS = str.maketrans(",.", ".,")
 _NUMBER_STARTS = frozenset("-0123456789")
 _is_summary = re.compile(r'((grand )?totals?|sum|average|mean)["\s,;:]', re.IGNORECASE).match
 
@@ -29,28 +36,21 @@ _is_summary = re.compile(r'((grand )?totals?|sum|average|mean)["\s,;:]', re.IGNO
 class _Rows:
     """A file's lines of data. It remembers the last that it gave out, so that an error can name it."""
 
-    def __init__(self, file: TextIO, layout: Layout) -> None:
+    def __init__(self, file: TextIO, layout: TableLayout) -> None:
         self.file, self.layout = file, layout
         self.number, self.line, self.claimed = 0, "", layout.count
 
-    def unchecked(self) -> Iterator[str]:
-        """Every line from the first row on."""
-        self.file.seek(0)
-        return islice(self.file, self.layout.first_row, None)
-
     def __iter__(self) -> Iterator[str]:
-        self.claimed, first, swap = self.layout.count, self.layout.first_row, self.layout.decimal_comma
-        for self.number, self.line in enumerate(self.unchecked(), first + 1):  # noqa: B020
+        self.file.seek(0)
+        self.claimed, first = self.layout.count, self.layout.first_row
+        for self.number, self.line in enumerate(islice(self.file, first, None), first + 1):  # noqa: B020
             content = bare(self.line)
-            if content[:1] not in _NUMBER_STARTS:
-                if not content or is_comment(content):
-                    continue
-                if _is_summary(content):
-                    raise InputError(f"line {self.number} is a total or a mean, not a point; remove it")
-            if self.claimed is not None and content.isdecimal():
+            if self.claimed is not None and is_count(content):
                 self.claimed += int(content)  # PTS starts each scan with its count.
-            else:
-                yield self.line.translate(_SWAP_MARKS) if swap else self.line
+            elif content[:1] not in _NUMBER_STARTS and _is_summary(content):
+                raise InputError(f"line {self.number} is a total or a mean, not a point; remove it")
+            elif content[:1] in _NUMBER_STARTS or (content and not is_comment(content)):
+                yield self.line
 
 
 def read(path: Path, names: Sequence[str] = ()) -> Cloud:
@@ -78,56 +78,51 @@ def read(path: Path, names: Sequence[str] = ()) -> Cloud:
 
 
 def _parse(rows: _Rows) -> list[np.ndarray]:
-    """The columns, as float64 or as text."""
-    layout = rows.layout
-    delimiter = "." if layout.decimal_comma and layout.delimiter == "," else layout.delimiter
-
-    def load(lines: Iterable[str], is_text: list[bool], converters: dict | None = None) -> list[np.ndarray]:
+    """The columns, as float64 or as Python strings: NumPy's own would each be as long as the longest."""
+    layout, is_text = rows.layout, list(rows.layout.is_text)
+    word, number = lambda cell: sys.intern(cell.strip()), _comma_number if layout.decimal_comma else _number
+    is_plain = not layout.decimal_comma  # NumPy's parser is then the fastest, but it takes no missing values.
+    while True:
         dtype = np.dtype([(str(index), object if text else float) for index, text in enumerate(is_text)])
-        records = np.loadtxt(lines, dtype, None, delimiter, converters, quotechar='"', ndmin=1, encoding=None)
-        columns = zip(columns_of(records).values(), layout.is_text, strict=True)
-        return [_typed(column, text, layout) if column.dtype == object else column for column, text in columns]
-
-    if not layout.decimal_comma and not any(layout.is_text):  # Most files are all numbers: skip the look at each line.
-        with contextlib.suppress(ValueError):
-            return load(rows.unchecked(), layout.is_text)
-    # NumPy's own parser is the fastest, but takes no missing values, nor a word in a column that began with numbers.
-    with contextlib.suppress(ValueError):
-        return load(rows, layout.is_text)
-    try:
-        is_attribute = [index not in layout.coordinates for index in range(len(layout.is_text))]
-        return load(rows, is_attribute, dict.fromkeys(layout.coordinates, _number))
-    except InputError:
-        raise
-    except ValueError:
-        raise InputError(f"line {rows.number} {_fault(rows.line, layout)}") from None
+        converters: Any = {k: word if text else number for k, text in enumerate(is_text) if text or not is_plain}
+        try:
+            records = np.loadtxt(rows, dtype, None, layout.delimiter, converters, quotechar='"', ndmin=1, encoding=None)
+            return list(columns_of(records).values())
+        except InputError:
+            raise
+        except ValueError:
+            if not is_plain:
+                is_text[_column_with_word(rows, is_text, number)] = True
+            is_plain = False
 
 
 def _number(cell: str) -> float:
-    cell = cell.strip(' \t"\xa0').replace("\u2212", "-")
-    return np.nan if cell.lower() in MISSING else float(cell)
+    try:
+        return float(cell)
+    except ValueError:
+        cell = cell.strip(' \t"\xa0').replace("\u2212", "-")
+        return np.nan if cell.lower() in MISSING else float(cell)
 
 
-def _typed(cells: np.ndarray, is_text: bool, layout: Layout) -> np.ndarray:
-    if not is_text:
-        with contextlib.suppress(ValueError):
-            return np.fromiter(map(_number, cells), np.float64, len(cells))
-    swap = _SWAP_MARKS if layout.decimal_comma else {}
-    return np.array([cell.strip().translate(swap) for cell in cells])
+def _comma_number(cell: str) -> float:
+    """A point is then a thousands separator, which must be an error and never a decimal mark."""
+    return _number(cell.replace(".", "'").replace(",", "."))
 
 
-def _fault(line: str, layout: Layout) -> str:
-    """What is wrong with a line that did not parse."""
-    cells = split(line, layout.delimiter)
-    if len(cells) != len(layout.is_text):
-        return f"has {len(cells)} values where the others have {len(layout.is_text)}: {line.strip()[:60]!r}"
-    for cell in (cells[index] for index in layout.coordinates):
+def _column_with_word(rows: _Rows, is_text: list[bool], number: Callable[[str], float]) -> int:
+    """The attribute that began with numbers, and has a word in the line that did not parse. Raises any other fault."""
+    cells, where, start = split(rows.line, rows.layout.delimiter), f"line {rows.number}", rows.line.strip()[:60]
+    if len(cells) != len(is_text):
+        raise InputError(f"{where} has {len(cells)} values where the others have {len(is_text)}: {start!r}")
+    for index, cell in enumerate(cells):
         try:
-            _number(cell.translate(_SWAP_MARKS) if layout.decimal_comma else cell)
+            number("" if is_text[index] else cell)
         except ValueError:
+            if index not in rows.layout.coordinates:
+                return index
             hint = "; use one decimal mark and no thousands separators" if is_misspelt_number(cell) else ""
-            return f"has {cell[:30]!r} in place of a number{hint}"
-    return f"is not a row of the table: {line.strip()[:60]!r}"
+            raise InputError(f"{where} has {cell[:30]!r} in place of a number{hint}") from None
+    raise InputError(f"{where} is not a row of the table: {start!r}")
 
 
 def write(path: Path, stream: Stream) -> list[str]:
@@ -140,7 +135,10 @@ def write(path: Path, stream: Stream) -> list[str]:
         attributes = scalars(chunk.attributes)
         if suffix == ".pts":
             attributes = with_colour_bits(attributes, 8, lost, cloud)
-            return {name: attributes[name] for name in ("intensity", *COLOUR) if name in attributes}
+            has_colour = all(name in attributes for name in COLOUR)
+            if has_colour:  # Readers know a colour by its being in a row of seven.
+                attributes.setdefault("intensity", np.zeros(len(chunk), np.uint8))
+            return {name: attributes[name] for name in ("intensity", *COLOUR * has_colour) if name in attributes}
         unsafe = r'[\s,;"]+' if delimiter == " " else r'[\t\r\n,"]+'
         return renamed(attributes, (re.sub(unsafe, "_", name) for name in attributes))
 
@@ -162,4 +160,5 @@ def write(path: Path, stream: Stream) -> list[str]:
 def _as_cells(column: np.ndarray) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.astype(np.uint8) if column.dtype == bool else column
-    return '"' + np.strings.replace(column.astype(str), '"', '""') + '"'
+    words = column.astype(str) if column.dtype.kind == "S" else column
+    return np.array(['"' + str(word).replace('"', '""') + '"' for word in words], object)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from foldreg.cloud import AXES
 from foldreg.errors import InputError
-from foldreg.io.columns import HOW_TO_NAME, UNIT, column_names, names_axes
+from foldreg.io.columns import check_one_unit, column_names, names_axes, unclear_header
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?")
 MISSING = frozenset({"", "na", "n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind", *_SPREADSHEET_ERRORS})
@@ -21,10 +21,12 @@ is_misspelt_number = re.compile(r"[-+(]?[\d.,' \xa0]+[-)]?").fullmatch
 _has_grouped_digits = re.compile(r"\d[.,' \xa0]\d{3}[.,]\d").search
 # Read as a number, such a code would lose its leading zeros or its last digits.
 _is_code = re.compile(r"0[0-9]+|[0-9]{16,}").fullmatch
+is_count = re.compile(r"[0-9]{1,18}").fullmatch
+_words = re.compile(r'"[^"]*"|[^\s,;|"(\[]+(?:\s*[(\[][^)\]]*[)\]])?|[(\[][^)\]]*[)\]]').findall  # each with its unit
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     delimiter: str | None
     decimal_comma: bool
     first_row: int  # The index of the first line of data.
@@ -38,7 +40,7 @@ def split(line: str, delimiter: str | None) -> list[str]:
     """A line's cells, without quotes or padding."""
     if delimiter is None:
         return [cell.strip('"') for cell in re.findall(r'(?:"[^"]*")+|\S+', line)]
-    return [cell.strip() for cell in next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])]
+    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])]
 
 
 def bare(line: str) -> str:
@@ -51,7 +53,7 @@ def is_comment(content: str) -> bool:
     return content.startswith(("#", "//")) and not content.lower().startswith(_SPREADSHEET_ERRORS)
 
 
-def find_layout(lines: list[str], given_names: list[str]) -> Layout:
+def find_layout(lines: list[str], given_names: list[str]) -> TableLayout:
     """The layout of a file that starts with `lines`. Names that the user gave win over a header."""
     filled = {index: line for index, line in enumerate(lines) if bare(line) and not is_comment(bare(line))}
     tables = {mark: {index: split(line, mark) for index, line in filled.items()} for mark in _DELIMITERS}
@@ -69,22 +71,21 @@ def find_layout(lines: list[str], given_names: list[str]) -> Layout:
     first_row = min(index for index, cells in table.items() if index in rows or _is_broken_row(cells, rows[max(rows)]))
 
     cells = list(zip(*(row for index, row in table.items() if index >= first_row and len(row) == width), strict=True))
-    above = [line.strip("\n") for line in lines[:first_row] if bare(line)]
-    names = given_names or _header_names(above, delimiter, cells)
-    coordinates = _coordinate_columns(cells, names)
+    above = [line.strip("\n").lstrip(" #/%") for line in lines[:first_row] if bare(line)]
+    used = max(index + 1 for index, column in enumerate(cells) if any(column))
+    names = given_names or _header_names(above, delimiter, range(used, width + 1))
+    coordinates = [index for index, name in enumerate(names[:width]) if name in AXES]
+    if not names:  # The first may be an id.
+        coordinates = [index for index, column in enumerate(cells) if _is_mostly_numbers(column)][:4]
     is_text = [index not in coordinates and _is_text(column) for index, column in enumerate(cells)]
     numbers = "".join(cell for column, text in zip(cells, is_text, strict=True) if not text for cell in column)
-    counts = [int(bare(line)) for line in above[-2:] if re.fullmatch("[0-9]{1,18}", bare(line))]
+    counts = [int(bare(line)) for index, line in filled.items() if index < first_row and is_count(bare(line))]
     decimal_comma = numbers.count(",") > numbers.count(".")
-    return Layout(delimiter, decimal_comma, first_row, is_text, coordinates, names, counts[-1] if counts else None)
-
-
-def _count_numbers(cells: list[str] | tuple[str, ...]) -> int:
-    return sum(bool(_is_number(cell)) for cell in cells)
+    return TableLayout(delimiter, decimal_comma, first_row, is_text, coordinates, names, counts[-1] if counts else None)
 
 
 def _could_be_point(cells: list[str]) -> bool:
-    return _count_numbers(cells) >= 3 and not any(map(_is_several_numbers, cells))
+    return sum(bool(_is_number(cell)) for cell in cells) >= 3 and not any(map(_is_several_numbers, cells))
 
 
 def _is_broken_row(cells: list[str], sound: list[str]) -> bool:
@@ -92,7 +93,7 @@ def _is_broken_row(cells: list[str], sound: list[str]) -> bool:
     if len(cells) != len(sound) and _is_number(sound[0]) and cells[0][:1].isalpha():
         return False
     starts = sum(bool(re.match(r"[-+\u2212]?[.,]?[0-9]", cell)) for cell in cells)
-    return starts >= 2 and starts > sum(map(bool, cells)) / 2 and (_count_numbers(cells) > 0 or starts >= 3)
+    return starts >= 2 and starts > sum(map(bool, cells)) / 2 and (any(map(_is_number, cells)) or starts >= 3)
 
 
 def _is_numbered_header(rows: list[list[str]]) -> bool:
@@ -102,55 +103,31 @@ def _is_numbered_header(rows: list[list[str]]) -> bool:
     return counts_up and len(rows) > 1 and not any(row[-len(headings)].isdigit() for row in rows[1:])
 
 
-def _header_names(above: list[str], delimiter: str | None, columns: list[tuple[str, ...]]) -> list[str]:
-    """The names in the last line above the data that names x, y and z; none where there are only titles."""
-    width = max(index + 1 for index, column in enumerate(columns) if any(column))
-    lines = [line.lstrip(" #/%") for line in above]
-    for line in reversed(lines):
-        # A header that was typed by hand need not share the rows' delimiter.
-        words = split(re.sub("[,;]", " ", UNIT.sub("", line)), None)
-        for headings in (split(line, delimiter), words) if delimiter else (words,):
+def _header_names(above: list[str], delimiter: str | None, widths: range) -> list[str]:
+    """The names in the last line above the data that names x, y and z. Raises if another line may be a header."""
+    unclear, below = "", list[str]()
+    for line in reversed(above):
+        words = [word.strip('"') for word in _words(line)]  # A header that was typed need not share the delimiter.
+        cells = split(line.rstrip(f" {delimiter}"), delimiter) if delimiter else words
+        for headings in (cells, words):
             names = column_names(headings)
-            while len(names) > width and not names[-1]:
-                names.pop()
-            if names_axes(names) and width <= len(names) <= len(columns):
-                return names
-        axes = tuple(name for name in names if name in AXES)
-        if delimiter is None and len(names) > width and tuple(names[:3]) == axes == AXES:
-            return list(AXES)  # Later names have spaces in them.
-        if len(set(axes)) == 3 and (axes != AXES or len(names) <= 4):
-            raise InputError(f"its header {line[:60]!r} does not name each of its {width} columns once; {HOW_TO_NAME}")
-    if lines:
-        _check_is_title(lines[-1], delimiter, width)
+            in_order = [name for name in names if name in AXES] == list(AXES)
+            has_spaces_in_names = delimiter is None and in_order and len(names) > widths[-1]
+            if (names_axes(names) and len(names) in widths) or (has_spaces_in_names and names[:3] == list(AXES)):
+                check_one_unit(headings, names, below if len(below) in widths else [])
+                return names if len(names) in widths else list(AXES)
+        is_like_rows = len(cells) in widths or len(re.split(r"[,;|\t]| {2,}", bare(line))) > 2
+        names_two_axes = len(set(names) & set(AXES)) > 1 and not (in_order and len(names) > widths[-1])
+        if (is_like_rows and not any(map(_is_number, cells))) or names_two_axes:
+            unclear = line
+        below = cells
+    if unclear:
+        raise unclear_header(unclear, widths[0])
     return []
 
 
-def _check_is_title(line: str, delimiter: str | None, width: int) -> None:
-    """Refuse a header whose names suggest that the columns do not simply start with x, y and z."""
-    headings = split(line, delimiter)
-    if len(headings) < width or any(headings[width:]) or not all(headings[1:width]):
-        return
-    if re.search(r"\blat(itude)?\b", line, re.IGNORECASE):
-        raise InputError("has latitudes and longitudes; project them to lengths first, such as UTM")
-    if re.search(r"\bazimuth\b", line, re.IGNORECASE):
-        raise InputError("has ranges and angles; convert them to x, y and z first")
-    names = column_names(headings)
-    # Such as x1, y1 and z1: alike but for the letter, so they may be the position or any other vector.
-    words = [heading.lower() for heading in headings]
-    vectors = [[word.replace("x", axis, 1) for axis in AXES] for word in words if "x" in word]
-    vectors = [vector for vector in vectors if set(vector) <= set(words)]
-    if (len(vectors) == 1 and words[:3] == vectors[0] and "nx" not in names[:1]) or names[:2] == ["x", "y"]:
-        return
-    if vectors or len(set(names) & set(AXES)) >= 2 or (delimiter and width > 3):
-        raise InputError(f"its header {line[:60]!r} does not say which are x, y and z; {HOW_TO_NAME}")
-
-
-def _coordinate_columns(columns: list[tuple[str, ...]], names: list[str]) -> list[int]:
-    """The columns of x, y and z; with no names, the first four of mostly numbers, as one may be an id."""
-    if names:
-        return [index for index, name in enumerate(names) if name in AXES and index < len(columns)]
-    numbers = [sum(bool(_is_number(cell) or is_misspelt_number(cell)) for cell in column) for column in columns]
-    return [index for index, column in enumerate(columns) if numbers[index] > len(column) / 2][:4]
+def _is_mostly_numbers(column: tuple[str, ...]) -> bool:
+    return sum(bool(_is_number(cell) or is_misspelt_number(cell)) for cell in column) > len(column) / 2
 
 
 def _is_text(column: tuple[str, ...]) -> bool:

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from foldreg.cloud import COLOUR, Cloud, CoordinateSystem
+from foldreg.cloud import COLOUR, Cloud, CoordinateSystem, Native
 from foldreg.io import Stream, as_stream, move
-from foldreg.io.attributes import left_out, scalars, unique_names, with_colour_bits
+from foldreg.io.attributes import full_colour, left_out, scalars, unique_names, with_colour_bits
 from foldreg.multiview.result import Alignment
+
+# LAS's older point formats give the scan angle in whole degrees.
+_WHOLE_ANGLE, _FINE_ANGLE, _FINE_ANGLE_DEGREES = "scan_angle_rank", "scan_angle", 0.006
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _ScanSummary:
     """What one pass over a scan tells."""
 
     count: int  # of valid rows
@@ -21,6 +24,7 @@ class _Survey:
     extremes: Cloud
     crs: CoordinateSystem | None
     has_faces: bool
+    las_header: Any  # None for another format
 
 
 def merge(clouds: Sequence[Any], alignment: Alignment, group: int = 0) -> tuple[Stream, list[str]]:
@@ -31,22 +35,32 @@ def merge(clouds: Sequence[Any], alignment: Alignment, group: int = 0) -> tuple[
     """
     surveys = {index: _survey(as_stream(clouds[index])) for index in alignment.groups[group]}
     colours = [survey.extremes.colours for survey in surveys.values()]
-    colour_types = {given.dtype for given in colours if given is not None}
-    bits = 16 if any(kind == np.uint16 for kind in colour_types) else 8
+    colour_types = {(given.dtype, full_colour(given)) for given in colours if given is not None}
+    bits = 16 if any(full > 255 for _, full in colour_types) else 8
+    has_fine_angles = any(_FINE_ANGLE in survey.extremes.attributes for survey in surveys.values())
 
-    def attributes(chunk: Cloud, survey: _Survey) -> dict[str, np.ndarray]:
-        columns = chunk.attributes
-        if len(colour_types) > 1:
+    def attributes(chunk: Cloud, survey: _ScanSummary) -> dict[str, np.ndarray]:
+        columns = dict(chunk.attributes)
+        if len(colour_types) > 1 and COLOUR[0] in columns:
+            columns |= {name: columns[name].astype(np.float32) for name in COLOUR if name in columns}
             columns = with_colour_bits(columns, bits, [], survey.extremes)
+        if has_fine_angles and _FINE_ANGLE not in columns and _WHOLE_ANGLE in columns:
+            columns[_FINE_ANGLE] = np.rint(columns.pop(_WHOLE_ANGLE) / _FINE_ANGLE_DEGREES).astype(np.int16)
         return {name: column for name, column in scalars(columns).items() if column.dtype.kind in "biuf"}
 
     examples = [attributes(survey.extremes, survey) for survey in surveys.values()]
     names = dict.fromkeys(name for example in examples for name in example)
     types = {name: np.result_type(*(example[name] for example in examples if name in example)) for name in names}
     (index_name,) = unique_names(["scan_index"], names)
+    crs = next(iter(surveys.values())).crs
+    remarks, header = _remarks(surveys, examples), None
+    if headers := [survey.las_header for survey in surveys.values() if survey.las_header]:
+        from foldreg.io.las_header import gps_time_types, merged_header
+
+        header = merged_header(headers, names, crs)
+        remarks += ["has GPS week times and standard times mixed in gps_time"] * (len(gps_time_types(headers)) > 1)
 
     def read(_attributes: bool) -> Iterator[Cloud]:
-        crs = next(iter(surveys.values())).crs
         for index, survey in surveys.items():
             pose = np.asarray(alignment.group_poses[index])
             for chunk in as_stream(clouds[index]).chunks():
@@ -56,12 +70,13 @@ def merge(clouds: Sequence[Any], alignment: Alignment, group: int = 0) -> tuple[
                 moved = move(Cloud(chunk.points[valid], {name: column[valid] for name, column in own.items()}), pose)
                 columns = {name: _column(moved, name, kind) for name, kind in types.items()}
                 columns[index_name] = np.full(len(moved), index, np.uint16)
-                yield Cloud(moved.points, columns, name="the merged cloud", crs=crs)
+                native = header and Native("las", len(moved), header)
+                yield Cloud(moved.points, columns, name="the merged cloud", crs=crs, native=native)
 
-    return Stream.start(sum(survey.count for survey in surveys.values()), read), _remarks(surveys, examples)
+    return Stream.start(sum(survey.count for survey in surveys.values()), read), remarks
 
 
-def _survey(stream: Stream) -> _Survey:
+def _survey(stream: Stream) -> _ScanSummary:
     finite, away = 0, 0
     for chunk in stream.chunks(attributes=False):
         finite += int(_valid(chunk.points, has_pile=False).sum())
@@ -71,7 +86,10 @@ def _survey(stream: Stream) -> _Survey:
     sample = stream.extremes() if COLOUR[0] in head.attributes else head
     few = Cloud(np.zeros((0, 3)), {name: column[:1].copy() for name, column in sample.attributes.items()})
     extremes = few if sample is head else Cloud(sample.points, sample.attributes)
-    return _Survey(away if has_pile else finite, has_pile, extremes, head.crs, head.faces is not None)
+    las = head.native_to("las")
+    return _ScanSummary(
+        away if has_pile else finite, has_pile, extremes, head.crs, head.faces is not None, las and las.data
+    )
 
 
 def _valid(points: np.ndarray, has_pile: bool) -> np.ndarray:
@@ -85,7 +103,7 @@ def _column(chunk: Cloud, name: str, kind: np.dtype) -> np.ndarray:
     return chunk.attributes[name].astype(kind, copy=False)
 
 
-def _remarks(surveys: Mapping[int, _Survey], examples: list[dict[str, np.ndarray]]) -> list[str]:
+def _remarks(surveys: Mapping[int, _ScanSummary], examples: list[dict[str, np.ndarray]]) -> list[str]:
     names = [name for example in examples for name in example]
     partial = left_out(names, set(names).intersection(*examples))
     lost = ["faces"] * any(survey.has_faces for survey in surveys.values()) + sorted(
