@@ -19,6 +19,10 @@ def test_truth_lays_the_smaller_cloud_on_the_larger(made_data, case):
         assert pair.judge(pair.truth).right
 
 
+def test_a_lone_set_keeps_its_own_name(made_data):
+    assert {(pair.group, pair.tuning) for pair in unlike_pairs(made_data, ["view-to-model"])} == {("bunny", True)}
+
+
 def test_source_and_target_take_turns_to_be_sparse(made_data):
     pairs = unlike_pairs(made_data, ["sparse-objects"])[:2]
     assert [(len(pair.load_source().points), len(pair.load_target().points)) for pair in pairs] == [

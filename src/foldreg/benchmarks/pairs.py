@@ -55,6 +55,14 @@ class Pair:
         """The same pair with its views in memory."""
         return replace(self, load_source=lambda: source, load_target=lambda: target)
 
+    def without_views(self) -> "Pair":
+        """For a worker, which has no files. The views travel beside the pair, and `holding` puts them back."""
+        return replace(self, load_source=_not_sent, load_target=_not_sent)
+
+
+def _not_sent() -> SensorView:
+    raise LookupError("the view was sent on its own")
+
 
 def judge_by_information(information: np.ndarray, residual: np.ndarray, _: object = None) -> PoseError:
     """3DMatch's rule: the RMSE over the overlap, as estimated from the pair's 6x6 information matrix."""

@@ -107,8 +107,7 @@ def run(
 
     def arguments(task: tuple[Pair, PoseMethod]) -> tuple[object, ...]:
         pair, method = task
-        bare = replace(pair, load_source=_not_sent, load_target=_not_sent)
-        return method, bare, *map(executor.share, load(pair)), warm
+        return method, pair.without_views(), *map(executor.share, load(pair)), warm
 
     def work(method: PoseMethod, pair: Pair, source: SensorView, target: SensorView, warm: set[str]) -> PoseRow:
         trial = vary(Trial.of(pair.holding(source, target), plain))
@@ -159,8 +158,3 @@ def attempt(method: PoseMethod, trial: Trial) -> PoseRow:
         point_ratio=max(counts) / min(counts),
         area_ratio=max(areas) / min(areas),
     )
-
-
-def _not_sent() -> SensorView:
-    """Replaces a loader on the way to a worker, which has no files. The views travel beside the pair."""
-    raise LookupError("the view was sent on its own")

@@ -149,7 +149,8 @@ def read_view_set(path: Path) -> ViewSet:
 
 def sets_under(data: Path, kind: str) -> list[ViewSet]:
     """The sets in the folder `objects` or `lidar` of the benchmarks' data, if there are any."""
-    return find_view_sets([data / kind], kind) if any(data.glob(f"{kind}/*")) else []
+    files = (file for file in data.glob(f"{kind}/*/*") if file.name.lower() == truths.TRUTH_FILE.lower())
+    return find_view_sets(sorted({file.parent for file in files}), kind)
 
 
 def scan_pairs(folders: Sequence[Path], kind: str | None = None) -> list[Pair]:

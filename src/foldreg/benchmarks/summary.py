@@ -15,15 +15,19 @@ GROSS_ERROR = 0.5  # metres
 
 Figures = dict[str, Any]
 
-# The figures that tables show, and their titles.
-POSE_COLUMNS = {"recall": "recall %", "median_ms": "median ms", "mean_ms": "mean ms"}
-SIZE_COLUMNS = {"median_point_ratio": "point ratio", "median_area_ratio": "area ratio"}
-_MATCH_COLUMNS = {"feature_match_recall": "feature-match recall %", "inlier_ratio": "inlier ratio %"}
-_VERDICT_COLUMNS = {
+POSE_COLUMNS = ("recall", "median_ms", "mean_ms")
+SIZE_COLUMNS = ("median_point_ratio", "median_area_ratio")
+_MATCH_COLUMNS = ("feature_match_recall", "inlier_ratio")
+_TITLES = {  # of the figures whose names do not say enough
+    "recall": "recall %",
+    "precision": "precision %",
+    "median_point_ratio": "point ratio",
+    "median_area_ratio": "area ratio",
+    "feature_match_recall": "feature-match recall %",
+    "inlier_ratio": "inlier ratio %",
     "right_among_aligned": "right among aligned %",
     "aligned_among_right": "aligned among right %",
     "aligned_and_far_off": f"aligned, over {GROSS_ERROR} m off",
-    "unrelated_pairs": "unrelated pairs",
     "unrelated_called_aligned": "unrelated called aligned %",
 }
 
@@ -68,7 +72,7 @@ def summarise_poses(rows: Sequence[PoseRow]) -> Figures:
     return summary
 
 
-def pose_tables(summary: Figures, group_word: str, columns: dict[str, str] = POSE_COLUMNS) -> Iterator[Table]:
+def pose_tables(summary: Figures, group_word: str, columns: Sequence[str] = POSE_COLUMNS) -> Iterator[Table]:
     """Tables of what `summarise_poses` gives. `group_word` says what a group is, such as "scene"."""
     for method, figures in summary.items():
         yield from _suite_tables(method, figures, columns, group_word)
@@ -80,13 +84,12 @@ def pose_tables(summary: Figures, group_word: str, columns: dict[str, str] = POS
             rows.append(["mean", *map(fmean, list(zip(*rows, strict=True))[1:])])
             yield Table(f"Recall of {method} by draw, %", ["draw", *header], rows)
         if "verdicts" in figures:
-            rows = [[part, *(own[key] for key in _VERDICT_COLUMNS)] for part, own in figures["verdicts"].items()]
-            yield Table(f"Verdicts of {method}", ["part", *_VERDICT_COLUMNS.values()], rows)
+            yield figure_table(f"Verdicts of {method}", "part", figures["verdicts"])
         if "calibration" in figures and figures["suites"]:
             rows = [list(band.values()) for band in figures["calibration"]]
             yield Table(f"Calibration of {method}", ["confidence", "pairs", "mean confidence %", "right %"], rows)
-    if rows := [[method, *own["time"].values(), len(own["crashes"])] for method, own in summary.items() if own["time"]]:
-        yield Table("Time a pair, all suites", ["method", "median ms", "mean ms", "crashes"], rows)
+    if times := {name: own["time"] | {"crashes": len(own["crashes"])} for name, own in summary.items() if own["time"]}:
+        yield figure_table("Time a pair, all suites", "method", times)
 
 
 def count_outcomes(rows: Sequence[PoseRow]) -> Figures:
@@ -111,7 +114,7 @@ def count_outcomes(rows: Sequence[PoseRow]) -> Figures:
 
 def figure_table(title: str, corner: str, figures: Figures, decimals: int = 1) -> Table:
     """A row for each entry of `figures`, with the names of its own figures as the header."""
-    header = [corner, *(name.replace("_", " ") for name in next(iter(figures.values())))]
+    header = [corner, *map(_title, next(iter(figures.values())))]
     return Table(title, header, [[name, *own.values()] for name, own in figures.items()], decimals)
 
 
@@ -161,13 +164,17 @@ def _by_suite(
     }
 
 
-def _suite_tables(subject: str, figures: Figures, columns: dict[str, str], group_word: str) -> Iterator[Table]:
+def _suite_tables(subject: str, figures: Figures, columns: Sequence[str], group_word: str) -> Iterator[Table]:
     for suite, own in figures["suites"].items():
         rows = [[name, group["pairs"], *(group[key] for key in columns)] for name, group in own["groups"].items()]
         for name, part in own["parts"].items():
             rows.append([f"{name}, over pairs", part["pairs"], *(part[key] for key in columns)])
             rows.append([f"{name}, {group_word} mean", "", *(part.get(f"{key}_group_mean", "") for key in columns)])
-        yield Table(f"{suite}: {subject}", [group_word, "pairs", *columns.values()], rows)
+        yield Table(f"{suite}: {subject}", [group_word, "pairs", *map(_title, columns)], rows)
+
+
+def _title(figure: str) -> str:
+    return _TITLES.get(figure, figure.replace("_", " "))
 
 
 def _recalls(rows: Sequence[PoseRow]) -> Figures:

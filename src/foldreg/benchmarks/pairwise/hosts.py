@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from operator import delitem
 from typing import Any, NamedTuple
 
 from foldreg.benchmarks.pairwise.isolation import ChildFailedError, ChildProcess, Reply
@@ -24,7 +25,7 @@ class Outcome(NamedTuple):
 
 
 class HostPool:
-    """As many child processes as there are threads that call at once. A copy sent to a worker starts its own.
+    """A child process for each thread that calls. A copy sent to a worker starts its own.
 
     Args:
         load: gives the function that prepares a view, and the one that is then called with two prepared views.
@@ -36,7 +37,7 @@ class HostPool:
         self, name: str, load: Callable[[], Any], seconds: float | None = None, warm_up_seconds: float | None = None
     ) -> None:
         self.name, self.load, self.seconds, self.warm_up_seconds = name, load, seconds, warm_up_seconds
-        self._lock, self._closed, self._idle, self._all = threading.Lock(), False, list[_Host](), list[_Host]()
+        self._lock, self._closed, self._hosts = threading.Lock(), False, dict[int, _Host]()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HostPool, (self.name, self.load, self.seconds, self.warm_up_seconds)
@@ -45,21 +46,16 @@ class HostPool:
         with self._lock:
             if self._closed:
                 raise RuntimeError("the run has ended")
-            self._idle, self._all = ([host for host in hosts if host.child.alive] for hosts in (self._idle, self._all))
-            if not self._idle:
-                self._idle.append(_Host())
-                self._all.append(self._idle[0])
-            host = self._idle.pop()
-        outcome = host.run(self, source, target, arguments)
-        with self._lock:
-            self._idle.append(host)
-        return outcome
+            host = self._hosts.get(thread := threading.get_ident())
+            if host is None or not host.child.alive:
+                host = self._hosts[thread] = _Host()
+        return host.run(self, source, target, arguments)
 
     def close(self) -> None:
         """End every process, even in the middle of a call."""
         with self._lock:
             self._closed = True
-            for host in self._all:
+            for host in self._hosts.values():
                 host.child.close()
 
 
@@ -98,7 +94,7 @@ class _Host:
         while len(self._kept) > keep:
             del self._kept[oldest := next(iter(self._kept))]
             with suppress(ChildFailedError):
-                self.child.ask(_forget, oldest)
+                self.child.ask(delitem, oldest)
 
 
 # These run in the child. Its memory holds the two steps under 0 and 1, and each prepared view under its name.
@@ -114,7 +110,3 @@ def _prepare(memory: dict[Any, Any], name: str, view: SensorView) -> None:
 
 def _call(memory: dict[Any, Any], source: str, target: str, *arguments: Any) -> Any:
     return memory[1](memory[source], memory[target], *arguments)
-
-
-def _forget(memory: dict[Any, Any], name: str) -> None:
-    del memory[name]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,16 @@ import numpy as np
 import small_gicp
 from scipy.spatial.transform import Rotation
 
-from foldreg.benchmarks.pairs import OBJECT_RMSE_LIMIT_IN_RESOLUTIONS, judge_by_rmse, motion_for
-from foldreg.benchmarks.pairwise.hosts import VIEWS_KEPT, HostPool, NamedView, Outcome
+from foldreg.benchmarks.pairs import OBJECT_RMSE_LIMIT_IN_RESOLUTIONS, Pair, judge_by_rmse, motion_for
+from foldreg.benchmarks.pairwise.hosts import VIEWS_KEPT, HostPool
 from foldreg.benchmarks.pairwise.plugins import TRUTH, MethodLoader
 from foldreg.benchmarks.results import ResultsFile, Row, read_results
-from foldreg.benchmarks.runner import run_missing
-from foldreg.benchmarks.scans import TUNING_SETS, ViewSet
+from foldreg.benchmarks.runner import Trial, run_missing
+from foldreg.benchmarks.scans import ViewSet
 from foldreg.benchmarks.views import SensorView
 from foldreg.errors import InputError
 from foldreg.executors import Executor, Track
-from foldreg.geometry.transforms import apply_transform, invert, rigid
+from foldreg.geometry.transforms import apply_transform, rigid
 
 COMPILING_SECONDS = 600
 HIGH_RESOLUTION_POINTS = 250_000
@@ -42,13 +42,13 @@ class PairRow(Row):
     target: str
     source: str
     overlap: float
-    registered: bool
-    coarse_rmse: float | None
-    rmse: float | None
-    cpu_seconds: list[float]
-    wall_seconds: list[float]
-    crash: str | None
-    pose: list[list[float]] | None
+    registered: bool = False
+    coarse_rmse: float | None = None
+    rmse: float | None = None
+    cpu_seconds: Sequence[float] = (0.0, 0.0, 0.0)
+    wall_seconds: Sequence[float] = (0.0, 0.0, 0.0)
+    crash: str | None = None
+    pose: list[list[float]] | None = None
 
 
 @dataclass(frozen=True)
@@ -93,16 +93,12 @@ class PairwiseRun:
         self, views: ViewSet, loader: MethodLoader, scorers: HostPool, results: ResultsFile[PairRow]
     ) -> None:
         def arguments(ends: tuple[str, str]) -> tuple[Any, ...]:
-            names = _pair_id(views, ends), loader.name, "pairwise", views.name, views.name in TUNING_SETS, *ends
-            shared = map(self.executor.share, (hosts, scorers, views.views[ends[1]], views.views[ends[0]]))
-            return (
-                partial(PairRow, *names, views.overlap(*ends)),
-                ends,
-                *shared,
-                views.truths[ends],
-                self.random_motion,
-                loader.name == TRUTH,
+            pair = views.pair(*ends)
+            row = PairRow(
+                _pair_id(views, ends), loader.name, "pairwise", pair.group, pair.tuning, *ends, views.overlap(*ends)
             )
+            shared = map(self.executor.share, (pair.load_source(), pair.load_target(), hosts, scorers))
+            return row, pair.without_views(), *shared, not self.random_motion
 
         # A block of targets meets each source in turn, so that the views in use fit among those that a process keeps.
         index = {name: number for number, name in enumerate(views.views)}
@@ -159,33 +155,24 @@ def _score(source: _GicpView, target: _GicpView, pose: np.ndarray, truth: np.nda
 
 
 def _try_pair(
-    row: Callable[..., PairRow],
-    ends: tuple[str, str],
-    hosts: HostPool,
-    scorers: HostPool,
-    source: SensorView,
-    target: SensorView,
-    truth: np.ndarray,
-    random_motion: bool,
-    knows_truth: bool,
+    row: PairRow, pair: Pair, source: SensorView, target: SensorView, hosts: HostPool, scorers: HostPool, plain: bool
 ) -> PairRow:
-    stored: list[NamedView] = [(ends[1], source), (ends[0], target)]
-    if knows_truth:
-        outcome = Outcome(truth, None, [0.0] * 3, [0.0] * 3)
-    elif random_motion:
-        motions = [motion_for(name, view) for name, view in stored]
-        outcome = hosts.run(*((name, view.moved(motion)) for (name, view), motion in zip(stored, motions, strict=True)))
-        if outcome.value is not None:
-            outcome = outcome._replace(value=invert(motions[1]) @ outcome.value @ motions[0])
-    else:
-        outcome = hosts.run(*stored)
-    pose, crash, *seconds = outcome
+    """Fill in a row that has no pose yet. A view's motion depends on its name, so that it is prepared only once."""
+    pose = pair.truth
+    if row.method != TRUTH:
+        motions = motion_for(row.source, source, plain), motion_for(row.target, target, plain)
+        trial = Trial(pair.holding(source, target), *motions)
+        found = hosts.run((row.source, trial.source), (row.target, trial.target))
+        row = replace(row, cpu_seconds=found.cpu_seconds, wall_seconds=found.wall_seconds, crash=found.failure)
+        pose = None if found.value is None else trial.stored_pose(found.value)
     if pose is None:
-        return row(False, None, None, *seconds, crash, None)
-    scored = scorers.run(stored[0], stored[1], pose, truth)
+        return row
+    scored = scorers.run((row.source, source), (row.target, target), pose, pair.truth)
     if scored.failure:
-        raise InputError(f"{ends[1]} onto {ends[0]}: could not be judged: {scored.failure}")
-    return row(scored.value[1] <= OBJECT_RMSE_LIMIT_IN_RESOLUTIONS, *scored.value, *seconds, crash, pose.tolist())
+        raise InputError(f"{row.source} onto {row.target}: could not be judged: {scored.failure}")
+    coarse_rmse, rmse = scored.value
+    registered = rmse <= OBJECT_RMSE_LIMIT_IN_RESOLUTIONS
+    return replace(row, registered=registered, coarse_rmse=coarse_rmse, rmse=rmse, pose=pose.tolist())
 
 
 def _pair_id(views: ViewSet, ends: tuple[str, str]) -> str:

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from foldreg.benchmarks.plots.figures import COLOURS, drawing
+from foldreg.benchmarks.summary import Table
 
 _MARKERS = "osD^vP*"
 _BESIDE = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
 
-Rows = Sequence[Sequence[Any]]
 
-
-def plot_curves(path: Path, title: str, header: Sequence[str], rows: Rows, *, overwrite: bool = False) -> None:
+def plot_curves(path: Path, table: Table, overwrite: bool) -> None:
     """Columns: the step, a count, and each descriptor's recall. Steps are spaced evenly, which also suits halvings."""
-    steps, _, *curves = zip(*rows, strict=True)
+    steps, _, *curves = zip(*table.rows, strict=True)
     with drawing(path, (6.4, 3.6), overwrite=overwrite) as figure:
         axes = figure.subplots()
         lines = [
@@ -26,29 +25,29 @@ def plot_curves(path: Path, title: str, header: Sequence[str], rows: Rows, *, ov
         ]
         stride = 1 + len(steps) // 12
         axes.set_xticks(range(0, len(steps), stride), [f"{step:g}" for step in steps[::stride]])
-        axes.set(title=title, xlabel=header[0], ylabel="feature-match recall %", ylim=(0, 100))
+        axes.set(title=table.title, xlabel=table.header[0], ylabel="feature-match recall %", ylim=(0, 100))
         axes.grid()
-        axes.legend(lines, header[2:], **_BESIDE)
+        axes.legend(lines, table.header[2:], **_BESIDE)
 
 
-def plot_bars(path: Path, title: str, header: Sequence[str], rows: Rows, *, overwrite: bool = False) -> None:
+def plot_bars(path: Path, table: Table, overwrite: bool) -> None:
     """Columns: the descriptor, a count, the figure measured and the figure published."""
-    with drawing(path, (max(5.5, 2.5 + 1.1 * len(rows)), 3.4), overwrite=overwrite) as figure:
+    with drawing(path, (max(5.5, 2.5 + 1.1 * len(table.rows)), 3.4), overwrite=overwrite) as figure:
         axes = figure.subplots()
-        _draw_bars(axes, {"measured": {row[0]: row[2:4] for row in rows}})
-        axes.set(title=title, ylabel=header[2])
+        _draw_bars(axes, {"measured": {row[0]: row[2:4] for row in table.rows}})
+        axes.set(title=table.title, ylabel=table.header[2])
 
 
-def plot_recall_by_scene(path: Path, title: str, header: Sequence[str], rows: Rows, *, overwrite: bool = False) -> None:
+def plot_recall_by_scene(path: Path, table: Table, overwrite: bool) -> None:
     """Columns: the descriptor, the variant, the scene, a count, the recall measured and the recall published."""
-    descriptors, variants, scenes = (list(dict.fromkeys(row[column] for row in rows)) for column in range(3))
+    descriptors, variants, scenes = (list(dict.fromkeys(row[column] for row in table.rows)) for column in range(3))
     inches = (max(6.4, 2.5 + len(scenes) * (0.58 + 0.1 * len(descriptors))), 0.6 + 2.5 * len(variants))
     with drawing(path, inches, overwrite=overwrite) as figure:
-        figure.suptitle(title)
+        figure.suptitle(table.title)
         for axes, variant in zip(figure.subplots(len(variants), squeeze=False).flat, variants, strict=True):
-            shown = [row for row in rows if row[1] == variant]
+            shown = [row for row in table.rows if row[1] == variant]
             _draw_bars(axes, {name: {row[2]: row[4:6] for row in shown if row[0] == name} for name in descriptors})
-            axes.set(ylabel=f"{variant} {header[4]}", ylim=(0, 108))
+            axes.set(ylabel=f"{variant} {table.header[4]}", ylim=(0, 108))
 
 
 def _draw_bars(axes: Any, bars: Mapping[str, Mapping[str, Sequence[float | None]]]) -> None:

@@ -1,4 +1,4 @@
-"""Scans made ready for a picture: at one scale, thinned, and turned to the eye."""
+"""Scans made ready for a picture: at one scale, downsampled, and rotated to face the viewer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Look:
 
 
 class PicturedScan:
-    """One scan. `dots` are in patch radii, from the scan's centre; `view` turns them to the eye."""
+    """One scan. `dots` are in patch radii, from the scan's centre; `view` rotates them to face the viewer."""
 
     def __init__(self, clean: Scan, radius: float, look: Look) -> None:
         self._clean, self.radius, self._look = clean, radius, look

@@ -99,6 +99,6 @@ def plot_matches(
 def _beside(dots: Dots, others: Dots) -> Dots:
     """The dots, moved to the right of the others and level with them."""
     (low, high), (other_low, other_high) = ((each.points.min(0), each.points.max(0)) for each in (dots, others))
-    shift = (other_low + other_high - low - high) / 2
-    shift[0] = other_high[0] - low[0] + 0.05 * (high[0] - low[0])
-    return dots._replace(points=dots.points + shift)
+    offset = (other_low + other_high - low - high) / 2
+    offset[0] = other_high[0] - low[0] + 0.05 * (high[0] - low[0])
+    return dots._replace(points=dots.points + offset)

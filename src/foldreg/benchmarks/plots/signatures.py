@@ -15,7 +15,7 @@ _RIM = np.column_stack([np.sin(_HALF_TURN), np.cos(_HALF_TURN)])
 
 
 class Signature(NamedTuple):
-    """Each pair once n_r is turned onto +z, and d about z into the x-z plane."""
+    """Each pair once n_r is rotated onto +z, and d about z into the x-z plane."""
 
     places: np.ndarray  # (R, 2) d's x and z, in radii
     normals: np.ndarray  # (R, 3) with y >= 0, since the features cannot tell a pair from its mirror image

@@ -47,7 +47,7 @@ class PaperOptions:
     keypoints: Keypoints = KEYPOINTS
     radius: Annotated[float, typer.Option(callback=positive, help=_RADIUS_HELP)] = 0.3
     patch_points: Annotated[int, typer.Option(min=1, metavar="N", help="The most points in a patch.")] = 2048
-    face_camera: Annotated[bool, typer.Option("--face-camera", help="Turn normals to the fragment's origin.")] = False
+    face_camera: Annotated[bool, typer.Option("--face-camera", help="Make normals face the origin.")] = False
     force: Force = False
 
     def report(self, name: str, experiment: Callable[..., Table], draw: Callable[..., None], *options: Any) -> None:
@@ -67,7 +67,7 @@ class PaperOptions:
         table = table._replace(title=f"{name}: {table.title}", rows=rows)
         typer.echo(table, nl=False)
         write_csv(table_path, table.header, rows, overwrite=self.force)
-        draw(plot_path, table.title, table.header, rows, overwrite=self.force)
+        draw(plot_path, table, self.force)
         note(f"Wrote {table_path} and {plot_path}")
 
 

@@ -90,7 +90,7 @@ class SuiteOptions:
     def show(self, name: str, figures: summary.Figures, tables: Iterable[summary.Table]) -> None:
         show({"benchmark": name, "variant": self.variant, "every": self.every} | figures, tables, self.as_json)
 
-    def report(self, name: str, data: Sequence[Path], pairs: Sequence[Pair], columns: dict[str, str]) -> None:
+    def report(self, name: str, data: Sequence[Path], pairs: Sequence[Pair], columns: Sequence[str]) -> None:
         figures = summary.summarise_poses(self.register(name, data, sample_each_suite(pairs, self.every)))
         self.show(name, {"registration": figures}, summary.pose_tables(figures, "set", columns))
 
@@ -154,7 +154,7 @@ def unlike(
     case: Annotated[list[str] | None, typer.Option(help="Only this case, such as view-to-model. Repeatable.")] = None,
 ) -> None:
     """Registration recall on pairs of unlike extent or density."""
-    suite.report("unlike", [data], unlike_pairs(data, case or ()), summary.POSE_COLUMNS | summary.SIZE_COLUMNS)
+    suite.report("unlike", [data], unlike_pairs(data, case or ()), summary.POSE_COLUMNS + summary.SIZE_COLUMNS)
 
 
 @app.command()
@@ -184,15 +184,14 @@ def score_logs(
     """Score any method's .log files by 3DMatch's rule."""
     scores = log_scores.score_logs(logs, find_scenes(data, scene or ()), suite, name)
     by_scene = {**scores["scenes"], "scene mean": scores["scene_mean"]}
-    show(scores, [summary.figure_table(f"{suite}, %", "scene", by_scene, decimals=2)], as_json)
+    show(scores, [summary.figure_table(suite, "scene", by_scene, decimals=2)], as_json)
 
 
 @app.command()
 def summarise(file: Annotated[Path, typer.Argument(help="A results file.")], as_json: Json = False) -> None:
     """Print the tables of a stored run of registration or feature matching, from any release."""
-    if "feature_voxel_size" in read_results(file, dict)[0]:  # type: ignore[type-var]
-        figures = summary.summarise_matches(read_results(file, MatchRow)[1])
-        show({"features": figures}, summary.match_tables(figures), as_json)
-    else:
-        figures = summary.summarise_poses(read_results(file, PoseRow)[1])
-        show({"registration": figures}, summary.pose_tables(figures, "group"), as_json)
+    _, rows = read_results(file, lambda **fields: (MatchRow if "matches" in fields else PoseRow)(**fields))
+    poses = summary.summarise_poses([row for row in rows if isinstance(row, PoseRow)])
+    matches = summary.summarise_matches([row for row in rows if isinstance(row, MatchRow)])
+    tables = [*summary.pose_tables(poses, "group"), *summary.match_tables(matches)]
+    show({"registration": poses, "features": matches}, tables, as_json)
