@@ -44,12 +44,13 @@ class _Rows:
         self.file.seek(0)
         self.claimed, first = self.layout.count, self.layout.first_row
         for self.number, self.line in enumerate(islice(self.file, first, None), first + 1):  # noqa: B020
-            content = bare(self.line)
-            if self.claimed is not None and is_count(content):
+            if self.line[0] in _NUMBER_STARTS and self.claimed is None:
+                yield self.line  # as nearly all are, so they are not looked at further
+            elif is_count(content := bare(self.line)) and self.claimed is not None:
                 self.claimed += int(content)  # PTS starts each scan with its count.
-            elif content[:1] not in _NUMBER_STARTS and _is_summary(content):
+            elif _is_summary(content):
                 raise InputError(f"line {self.number} is a total or a mean, not a point; remove it")
-            elif content[:1] in _NUMBER_STARTS or (content and not is_comment(content)):
+            elif content and not is_comment(content):
                 yield self.line
 
 
