@@ -28,7 +28,7 @@ class Native:
     rows: int  # It describes this many points, and is stale for any other number.
     data: Any
     contents: tuple[str, ...] = ()  # What to tell the user is lost in any other format.
-    normals: np.ndarray | None = None  # (K, 3) normals that belong to no one point, but turn with the cloud.
+    normals: np.ndarray | None = None  # (K, 3) normals that belong to no one point, but rotate with the cloud.
     grid_height: int = 1  # The rows of an organised cloud, whose points run along each row in turn.
 
 

@@ -18,7 +18,7 @@ _SAMPLES = 5000
 def truth_files(
     names: Sequence[str], poses: Sequence[np.ndarray], clouds: Sequence[np.ndarray], reach: float
 ) -> dict[str, str]:
-    """`poses` take the evenly thinned (N, 3) `clouds` into the world. Points within `reach` of a cloud overlap it."""
+    """`poses` take the downsampled (N, 3) `clouds` into the world. Points within `reach` of a cloud overlap it."""
     trees = [KDTree(points) for points in clouds]
     samples = [points[np.random.default_rng(0).permutation(len(points))[:_SAMPLES]] for points in clouds]
 
@@ -42,7 +42,7 @@ def truth_files(
 
 
 def _information(points: np.ndarray) -> np.ndarray:
-    """3DMatch's 6x6: the sum of G'G over the shared points, where G takes a small shift and turn to a point's move."""
-    shifts = np.broadcast_to(np.eye(3), (len(points), 3, 3))
-    moves = np.concatenate([shifts, np.cross(shifts, points[:, None])], axis=1)
+    """3DMatch's 6x6: the sum of G'G over the shared points, with G a point's Jacobian by translation and rotation."""
+    axes = np.broadcast_to(np.eye(3), (len(points), 3, 3))
+    moves = np.concatenate([axes, np.cross(axes, points[:, None])], axis=1)
     return np.einsum("nik,njk->ij", moves, moves)

@@ -36,7 +36,7 @@ def read(path: Path, topic: str | None = None, index: int | None = None) -> Clou
 def _chosen_topic(path: Path, topics: list[str], wanted: str | None) -> str:
     if not topics:
         raise InputError("has no topic of PointCloud2 messages")
-    # On Windows a path's slashes are turned round.
+    # On Windows a path's slashes become backslashes.
     matching = [name for name in topics if not wanted or name.strip("/") == wanted.replace("\\", "/").strip("/")]
     if len(matching) != 1:
         raise InputError(f"has point clouds on {', '.join(topics)}; choose one, as in {path.name}#{topics[0]}")
