@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import ConvexHull
 
-from foldreg.geometry.triangles import build_triangle_tree, closest_points, face_normals, pseudonormals
+from foldreg.geometry.triangles import build_triangle_tree, closest_points, face_normals, signed_distances
 
 
 def brute_force_distances(corners, queries):
@@ -70,7 +70,7 @@ def test_faces_with_no_area_are_left_out():
     assert closest_points(build_triangle_tree(vertices, faces[:3]), [[3, 0, 0]])[1].tolist() == [-1]
 
 
-def test_pseudonormals_tell_inside_from_outside_at_sharp_edges_and_corners():
+def test_the_sign_tells_inside_from_outside_at_sharp_edges_and_corners():
     rng = np.random.default_rng(2)
     hull = ConvexHull(rng.normal(size=(8, 3)) * [1, 0.3, 0.1])
     corners = hull.points[hull.simplices]
@@ -78,13 +78,13 @@ def test_pseudonormals_tell_inside_from_outside_at_sharp_edges_and_corners():
     corners[inverted] = corners[inverted, ::-1]
     tree = build_triangle_tree(corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3))
     queries = rng.normal(size=(5000, 3)) * [1, 0.4, 0.2]
-    closest, faces = closest_points(tree, queries)
-    normals, on_border = pseudonormals(tree, closest, faces)
+    distances, directions = signed_distances(tree, queries, beside=0.25)
     outside = (queries @ hull.equations[:, :3].T + hull.equations[:, 3]).max(1) > 0
-    assert np.array_equal(((queries - closest) * normals).sum(1) > 0, outside)
-    assert not on_border.any()
+    assert np.array_equal(distances > 0, outside)
+    assert queries - distances[:, None] * directions == pytest.approx(closest_points(tree, queries)[0])
 
 
-def test_an_open_border_is_told_from_an_inner_edge():
-    queries = [[0.5, 0.5, 1], [0.2, 0.7, 1], [2, 0.5, 1], [2, 2, 1]]
-    assert pseudonormals(wall(), *closest_points(wall(), queries))[1].tolist() == [False, False, True, True]
+def test_a_point_beside_an_open_border_has_no_distance():
+    queries = [[0.5, 0.5, 1.1], [0.2, 0.7, 0.09], [1, 1, 0.1], [1.1, 0.5, 1.1], [2, 0.5, 1.1], [2, 2, 0.1]]
+    expected = [1, -0.01, 0, np.hypot(1, 0.1), np.nan, np.nan]
+    assert signed_distances(wall(), queries, beside=0.25)[0] == pytest.approx(expected, nan_ok=True)

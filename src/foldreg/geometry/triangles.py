@@ -1,20 +1,17 @@
 """Exact closest points on a triangle mesh, by a bounding volume hierarchy, and the mesh's outward side at them."""
 
 import math
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import inlined, kernel
+from foldreg.geometry.compiled import kernel
+from foldreg.geometry.vectors import Index, Vector, cross, dot, minus, plus, row
 
-_LEAF_SIZE = 4
+_LEAF_SIZE = 5
 _BINS = 12
 _DEEPEST = 128  # of a search's stack
 _TOUCHING = 1e-10  # of the mesh's size: far above float64's rounding, far below any feature
-
-Vector = tuple[float, float, float]
-Index = int | np.integer  # An unsigned one spares Numba's check for negative indices.
 
 
 class TriangleTree(NamedTuple):
@@ -31,23 +28,18 @@ class TriangleTree(NamedTuple):
 
 def build_triangle_tree(vertices: np.ndarray, faces: np.ndarray) -> TriangleTree:
     """Index (F, 3) `faces` of (V, 3) `vertices`, which need not be shared. The tree is empty if no face has an area."""
-    corners = np.asarray(vertices, np.float64)[faces]
-    with np.errstate(invalid="ignore", over="ignore"):
-        edges = corners[:, 1:] - corners[:, :1]
-        normals = np.cross(edges[:, 0], edges[:, 1])
-        areas = np.sqrt(np.einsum("ni,ni->n", normals, normals))
-        kept = np.flatnonzero(areas > 1e-12 * np.einsum("nki,nki->n", edges, edges))
-    corners = corners[kept]
-    bounds = np.stack([reduce(extreme, corners.swapaxes(0, 1)) for extreme in (np.minimum, np.maximum)], axis=1)
-    order = np.arange(len(kept), dtype=np.int32)
-    boxes, spans = np.zeros((2 * len(kept) + 1, 2, 3)), np.zeros((2 * len(kept) + 1, 2), np.int32)
-    nodes = _split(bounds, order, boxes, spans, np.empty((_BINS + 1, 2, 3)), np.empty((2, _BINS))) if len(kept) else 0
-    origin, kept = boxes[0].mean(axis=0), kept[order]
-    corners = corners[order] - origin
-    slots = np.full(len(faces), -1, np.int32)
-    slots[kept] = np.arange(len(kept))
-    planes = _planes(corners, normals[kept] / areas[kept, None])
-    return TriangleTree(origin, corners, planes, boxes[:nodes] - origin, spans[:nodes].copy(), kept, slots)
+    vertices, faces = np.ascontiguousarray(vertices, np.float64), np.ascontiguousarray(faces, np.int64)
+    if faces.size and not 0 <= faces.min() <= faces.max() < len(vertices):
+        raise ValueError(f"a face uses a vertex that is not among the {len(vertices):,}")
+    bounds, order = np.empty((len(faces), 2, 3)), np.empty(len(faces), np.int64)
+    count = _bound(vertices, faces, bounds, order)
+    order, boxes, spans = order[:count], np.zeros((2 * count + 1, 2, 3)), np.zeros((2 * count + 1, 2), np.int32)
+    nodes = _split(bounds, order, boxes, spans, np.empty((_BINS + 1, 2, 3)), np.empty((2, _BINS))) if count else 0
+    origin, slots = boxes[0].mean(axis=0), np.full(len(faces), -1, np.int32)
+    slots[order] = np.arange(count)
+    corners, planes = np.empty((count, 3, 3)), np.empty((count, 4, 4))
+    _fill(vertices - origin, faces, order, corners, planes)
+    return TriangleTree(origin, corners, planes, boxes[:nodes] - origin, spans[:nodes].copy(), order, slots)
 
 
 def closest_points(
@@ -79,31 +71,60 @@ def face_normals(tree: TriangleTree, faces: np.ndarray) -> np.ndarray:
     return tree.planes[tree.slots[faces], 0, :3]
 
 
-def pseudonormals(tree: TriangleTree, closest: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unit normals (Q, 3) at what `closest_points` returned, and whether each point is on an open border (Q,).
+def signed_distances(
+    tree: TriangleTree, queries: np.ndarray, limit: float = math.inf, beside: float = math.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """Distances (Q,), positive on the faces' front, and the (Q, 3) unit directions along which they are measured.
 
-    On an edge or a corner, the normals of the faces that meet there are weighted by their angles, so that
-    `(query - closest) @ normal` is positive exactly when the query is outside (Baerentzen and Aanaes, 2005). The faces
-    are found by position, so triangle soups and T-junctions need no repair. A face of -1 gives a zero normal.
+    The distance is NaN past `limit`, and where a query is past an open border by over `beside` times its height.
+    On an edge or a corner, the sign comes from the normals of the faces that meet there, weighted by their angles
+    (Baerentzen and Aanaes, 2005). They are found by position, so triangle soups and T-junctions need no repair.
     """
-    normals, rims = np.zeros((len(faces), 3)), np.zeros(len(faces), bool)
+    queries = np.ascontiguousarray(queries, np.float64)
+    closest, faces = closest_points(tree, queries, limit)
+    distances = np.full(len(queries), np.nan)
     if len(tree.faces):
-        # Adding the origin to a closest point rounded it.
-        slack = _TOUCHING * np.abs(tree.boxes[0]).max() + 4 * np.spacing(np.abs(tree.origin).max())
-        slots = np.where(faces < 0, -1, tree.slots[faces])
-        scratch = np.empty(_DEEPEST, np.uint32), np.empty(3)
-        _blend(tree.planes, tree.boxes, tree.spans, closest - tree.origin, slots, slack, normals, rims, *scratch)
-    return normals, rims
+        size = float(np.abs(tree.boxes[0]).max())
+        slack = _TOUCHING * size + 4 * np.spacing(np.abs(tree.origin).max())  # Adding the origin rounded each point.
+        _sign(tree, queries, faces, slack, float(beside), 1e-6 * size, closest, distances)
+    return distances, closest  # which now holds the directions
 
 
-def _planes(corners: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    planes = np.empty((len(corners), 4, 4))
-    planes[:, 0, :3], planes[:, 0, 3] = normals, -np.einsum("ni,ni->n", normals, corners[:, 0])
-    for edge in range(3):
-        outwards = np.cross(corners[:, (edge + 1) % 3] - corners[:, edge], normals)
-        outwards /= np.sqrt(np.einsum("ni,ni->n", outwards, outwards))[:, None]
-        planes[:, edge + 1, :3], planes[:, edge + 1, 3] = outwards, -np.einsum("ni,ni->n", outwards, corners[:, edge])
-    return planes
+@kernel
+def _edge(vertices: np.ndarray, start: Index, end: Index) -> Vector:
+    return minus(row(vertices, end), row(vertices, start))
+
+
+@kernel
+def _bound(vertices: np.ndarray, faces: np.ndarray, bounds: np.ndarray, order: np.ndarray) -> int:
+    """List the faces that have an area, with their bounds. Returns their number."""
+    count = 0
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        first, second = _edge(vertices, a, b), _edge(vertices, a, c)
+        normal = cross(first, second)
+        if 1e-24 * (dot(first, first) + dot(second, second)) ** 2 < dot(normal, normal) < np.inf:
+            for axis in range(3):
+                bounds[count, 0, axis] = min(vertices[a, axis], vertices[b, axis], vertices[c, axis])
+                bounds[count, 1, axis] = max(vertices[a, axis], vertices[b, axis], vertices[c, axis])
+            order[count] = face
+            count += 1
+    return count
+
+
+@kernel
+def _fill(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray, corners: np.ndarray, planes: np.ndarray) -> None:
+    for slot in range(len(order)):
+        face = order[slot]
+        normal = cross(_edge(vertices, faces[face, 0], faces[face, 1]), _edge(vertices, faces[face, 0], faces[face, 2]))
+        for k in range(4):
+            corner = faces[face, max(k - 1, 0)]
+            direction = cross(_edge(vertices, corner, faces[face, k % 3]), normal) if k else normal
+            scale = 1 / math.sqrt(dot(direction, direction))
+            planes[slot, k, 3] = -scale * dot(direction, row(vertices, corner))
+            for axis in range(3):
+                planes[slot, k, axis] = scale * direction[axis]
+                corners[slot, max(k - 1, 0), axis] = vertices[corner, axis]
 
 
 @kernel
@@ -124,51 +145,75 @@ def _grow(boxes: np.ndarray, box: Index, others: np.ndarray, other: Index, is_fi
 def _split(
     bounds: np.ndarray, order: np.ndarray, boxes: np.ndarray, spans: np.ndarray, bins: np.ndarray, tally: np.ndarray
 ) -> int:
-    """Split each node where the surface area heuristic is least (Wald, 2007). Returns the number of nodes."""
+    """Halve nodes level by level, sorting `bounds` and `order` as they go. Returns the number of nodes."""
     spans[0, 1], node, nodes, level_end, depth = len(order), 0, 1, 1, 0
     while node < nodes:
         if node == level_end:
             level_end, depth = nodes, depth + 1
         start, end = np.int64(spans[node, 0]), np.int64(spans[node, 0] + spans[node, 1])
-        for i in range(start, end):
-            _grow(boxes, node, bounds, np.int64(order[i]), i == start)
         node += 1
         if end - start <= _LEAF_SIZE:
             continue
-        least, best_axis, cut = np.inf, 0, -np.inf
-        for axis in range(3 if depth < _DEEPEST - 40 else 0):  # deeper than that, halving keeps within the stack
-            low = boxes[node - 1, 0, axis]
-            step = (boxes[node - 1, 1, axis] - low) * (1.000001 / _BINS) + 1e-300
-            for k in range(_BINS):
-                tally[0, k] = 0
-            for i in range(start, end, 1 + (end - start) // 256):  # a sample places the cut well enough
-                j = np.int64(order[i])
-                k = int(0.5 * (bounds[j, 0, axis] - low + (bounds[j, 1, axis] - low)) / step) % _BINS
-                _grow(bins, k, bounds, j, tally[0, k] == 0)
-                tally[0, k] += 1
-            for side in range(2):  # the cost of all above each cut, then of all below it
-                count, area = 0.0, 0.0
-                for n in range(_BINS):
-                    k = n if side else _BINS - 1 - n
-                    if tally[0, k]:
-                        area = _grow(bins, np.int64(_BINS), bins, k, count == 0)
-                        count += tally[0, k]
-                    cost = count * area if count else np.inf
-                    if not side:
-                        tally[1, k] = cost
-                    elif k + 1 < _BINS and cost + tally[1, k + 1] < least:
-                        least, best_axis, cut = cost + tally[1, k + 1], axis, low + (k + 1) * step
+        axis, cut = _choose_cut(bounds, start, end, bins, tally)
         middle = start
-        for i in range(start, end):
-            j = np.int64(order[i])
-            order[i], order[middle] = order[middle], j
-            middle += bounds[j, 0, best_axis] + bounds[j, 1, best_axis] < 2 * cut
+        for i in range(np.uint64(start), np.uint64(end if depth < _DEEPEST - 40 else start)):  # within the stack
+            j, is_below = np.uint64(middle), bounds[i, 0, axis] + bounds[i, 1, axis] < 2 * cut
+            order[i], order[j] = order[j], order[i]
+            for k in range(3):
+                bounds[i, 0, k], bounds[j, 0, k] = bounds[j, 0, k], bounds[i, 0, k]
+                bounds[i, 1, k], bounds[j, 1, k] = bounds[j, 1, k], bounds[i, 1, k]
+            middle += is_below
         middle = middle if start < middle < end else (start + end) // 2
         spans[node - 1, 0], spans[node - 1, 1] = nodes, 0
         spans[nodes, 0], spans[nodes, 1] = start, middle - start
         spans[nodes + 1, 0], spans[nodes + 1, 1] = middle, end - middle
         nodes += 2
+    for node in range(nodes - 1, -1, -1):
+        first, count = np.int64(spans[node, 0]), spans[node, 1]
+        for i in range(first, first + (count or 2)):
+            _grow(boxes, np.int64(node), bounds if count else boxes, i, i == first)
     return nodes
+
+
+@kernel
+def _choose_cut(bounds: np.ndarray, start: Index, end: Index, bins: np.ndarray, tally: np.ndarray) -> tuple[int, float]:
+    """The axis and the place to cut at. A sample of the triangles tells it well enough."""
+    sample = range(start, end, 1 + (end - start) // 128)
+    best_axis, cut, widest, longest = 0, 0.0, -1.0, 0.0
+    for axis in range(3):
+        low, high = np.inf, -np.inf
+        for i in sample:
+            middle, length = 0.5 * (bounds[i, 0, axis] + bounds[i, 1, axis]), bounds[i, 1, axis] - bounds[i, 0, axis]
+            low, high = middle if middle < low else low, middle if middle > high else high
+            longest = length if length > longest else longest
+        bins[_BINS, 0, axis], bins[_BINS, 1, axis] = low, high
+        if high - low > widest:
+            best_axis, cut, widest = axis, 0.5 * (low + high), high - low
+    if longest < 0.5 * widest or end - start <= 4 * _LEAF_SIZE:  # The middle suits small triangles.
+        return best_axis, cut
+    # Long ones, as CAD makes them, are cut where the surface area heuristic is least (Wald, 2007).
+    least, lows, highs = np.inf, row(bins[_BINS], np.int64(0)), row(bins[_BINS], np.int64(1))
+    for axis in range(3):
+        step = (highs[axis] - lows[axis]) * (1.000001 / _BINS) + 1e-300
+        for k in range(_BINS):
+            tally[0, k] = 0
+        for i in sample:
+            k = int((0.5 * (bounds[i, 0, axis] + bounds[i, 1, axis]) - lows[axis]) / step) % _BINS
+            _grow(bins, k, bounds, i, tally[0, k] == 0)
+            tally[0, k] += 1
+        for side in range(2):  # the cost of all above each cut, then of all below it
+            count, area = 0.0, 0.0
+            for n in range(_BINS):
+                k = n if side else _BINS - 1 - n
+                if tally[0, k]:
+                    area = _grow(bins, np.int64(_BINS), bins, k, count == 0)
+                    count += tally[0, k]
+                cost = count * area if count else np.inf
+                if not side:
+                    tally[1, k] = cost
+                elif k + 1 < _BINS and cost + tally[1, k + 1] < least:
+                    least, best_axis, cut = cost + tally[1, k + 1], axis, lows[axis] + (k + 1) * step
+    return best_axis, cut
 
 
 @kernel
@@ -182,18 +227,18 @@ def _box_gap(boxes: np.ndarray, node: Index, x: float, y: float, z: float) -> fl
     return 0.5 * total
 
 
-@inlined
+@kernel
 def _height(planes: np.ndarray, slot: Index, k: int, x: float, y: float, z: float) -> float:
     return planes[slot, k, 0] * x + planes[slot, k, 1] * y + planes[slot, k, 2] * z + planes[slot, k, 3]
 
 
-@inlined
+@kernel
 def search_stack() -> tuple[np.ndarray, np.ndarray]:
     """Working memory for `closest_point`: make it once, outside the loop over queries."""
-    return np.empty(_DEEPEST, np.uint32), np.empty(_DEEPEST)
+    return np.zeros(_DEEPEST, np.uint32), np.empty(_DEEPEST)
 
 
-@inlined
+@kernel
 def closest_point(
     tree: TriangleTree,
     query: Vector,
@@ -211,7 +256,9 @@ def closest_point(
     nodes, gaps = stack
     x, y, z = query[0] - origin[0], query[1] - origin[1], query[2] - origin[2]
     best, best_slot, dx, dy, dz = limit * limit * (1 + 1e-15) + 1e-300, np.int64(-1), 0.0, 0.0, 0.0
-    nodes[0], gaps[0], waiting = 0, 0.0, np.int64(len(faces) > 0 and abs(x) + abs(y) + abs(z) < 1e150)
+    # The last query's leaf is searched before the root, since it often gives a tight bound at once.
+    nodes[0], nodes[1], gaps[0], gaps[1] = 0, nodes[-1] if nodes[-1] < len(spans) else 0, 0.0, 0.0
+    waiting = 2 * np.int64(len(faces) > 0 and abs(x) + abs(y) + abs(z) < 1e150)
     while waiting:
         waiting -= 1
         node, gap = np.uint64(nodes[waiting]), gaps[waiting]
@@ -225,6 +272,7 @@ def closest_point(
             waiting += other < best
         if gap >= best:
             continue
+        before = best
         for slot in range(np.uint64(spans[node, 0]), np.uint64(spans[node, 0] + spans[node, 1])):
             nx, ny, nz = planes[slot, 0, 0], planes[slot, 0, 1], planes[slot, 0, 2]
             if min_cosine > -1:
@@ -251,6 +299,7 @@ def closest_point(
                 ex, ey, ez = x - ax - along * ex, y - ay - along * ey, z - az - along * ez
                 if ex * ex + ey * ey + ez * ez < best:
                     best, best_slot, dx, dy, dz = ex * ex + ey * ey + ez * ez, np.int64(slot), ex, ey, ez
+        nodes[-1] = node if best < before else nodes[-1]
     return faces[best_slot] if best_slot >= 0 else -1, query[0] - dx, query[1] - dy, query[2] - dz
 
 
@@ -276,59 +325,72 @@ def _search(
 
 
 @kernel
-def _blend(
+def _sign(
+    tree: TriangleTree,
+    queries: np.ndarray,
+    faces: np.ndarray,
+    slack: float,
+    beside: float,
+    rounding: float,
+    closest: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    origin, planes, slots, stack = tree.origin, tree.planes, tree.slots, search_stack()[0]
+    for i in range(len(queries)):
+        if faces[i] < 0:
+            continue
+        slot, offset = np.uint64(slots[faces[i]]), minus(row(queries, i), row(closest, i))
+        x, y, z = closest[i, 0] - origin[0], closest[i, 1] - origin[1], closest[i, 2] - origin[2]
+        normal, on_border, beyond = (planes[slot, 0, 0], planes[slot, 0, 1], planes[slot, 0, 2]), False, -np.inf
+        for k in range(1, 4):
+            across = _height(planes, slot, k, x, y, z)
+            beyond = across if across > beyond else beyond
+        if beyond >= -slack:
+            normal, on_border = _pseudonormal(planes, tree.boxes, tree.spans, (x, y, z), normal, slack, stack)
+        height, squared = dot(offset, normal), dot(offset, offset)
+        if on_border and squared > height * height + (beside * height) ** 2 + rounding * rounding:
+            continue
+        distances[i] = math.copysign(math.sqrt(squared), height)
+        for axis in range(3):
+            closest[i, axis] = offset[axis] / distances[i] if squared > slack * slack else normal[axis]
+
+
+@kernel
+def _pseudonormal(
     planes: np.ndarray,
     boxes: np.ndarray,
     spans: np.ndarray,
-    points: np.ndarray,
-    slots: np.ndarray,
+    point: Vector,
+    own: Vector,
     slack: float,
-    normals: np.ndarray,
-    rims: np.ndarray,
     stack: np.ndarray,
-    loop: np.ndarray,
-) -> None:
-    """`loop` sums the directions of the edges through a point. Where the surface is closed, each is run both ways."""
-    for i in range(len(points)):
-        if slots[i] < 0:
+) -> tuple[Vector, bool]:
+    """The unit normal on an edge or a corner, and whether that is on an open border."""
+    x, y, z = point
+    total = plus((0.0, 0.0, 0.0), 1e-6, own)  # all that is left where two faces lie back to back
+    loop = 0.0, 0.0, 0.0  # the sum of the edges' directions: where the surface is closed, each is run both ways
+    stack[0], waiting = 0, 1
+    while waiting:
+        waiting -= 1
+        node = np.uint64(stack[waiting])
+        if _box_gap(boxes, node, x, y, z) > slack * slack:
             continue
-        x, y, z, own, beyond = points[i, 0], points[i, 1], points[i, 2], np.uint64(slots[i]), -np.inf
-        for k in range(3):
-            across = _height(planes, own, k + 1, x, y, z)
-            beyond = across if across > beyond else beyond
-            normals[i, k], loop[k] = planes[own, 0, k], 0
-        if beyond < -slack:
-            continue
-        stack[0], waiting = 0, 1
-        for k in range(3):
-            normals[i, k] *= 1e-6  # all that is left where two faces lie back to back
-        while waiting:
-            waiting -= 1
-            node = np.uint64(stack[waiting])
-            if _box_gap(boxes, node, x, y, z) > slack * slack:
+        if not spans[node, 1]:
+            stack[waiting], stack[waiting + 1] = spans[node, 0], spans[node, 0] + 1
+            waiting += 2
+        for slot in range(np.uint64(spans[node, 0]), np.uint64(spans[node, 0] + spans[node, 1])):
+            beyond, edges, outwards = abs(_height(planes, slot, 0, x, y, z)), 0, (0.0, 0.0, 0.0)
+            for k in range(1, 4):
+                across = _height(planes, slot, k, x, y, z)
+                beyond = across if across > beyond else beyond
+                if across >= -slack:
+                    outwards = plus(outwards, 1.0, (planes[slot, k, 0], planes[slot, k, 1], planes[slot, k, 2]))
+                    edges += 1
+            if beyond > slack or edges == 3:
                 continue
-            if not spans[node, 1]:
-                stack[waiting], stack[waiting + 1] = spans[node, 0], spans[node, 0] + 1
-                waiting += 2
-            for slot in range(np.uint64(spans[node, 0]), np.uint64(spans[node, 0] + spans[node, 1])):
-                beyond, edges, ox, oy, oz = abs(_height(planes, slot, 0, x, y, z)), 0, 0.0, 0.0, 0.0
-                for k in range(1, 4):
-                    across = _height(planes, slot, k, x, y, z)
-                    beyond = across if across > beyond else beyond
-                    if across >= -slack:
-                        ox, oy, oz = ox + planes[slot, k, 0], oy + planes[slot, k, 1], oz + planes[slot, k, 2]
-                        edges += 1
-                if beyond > slack or edges == 3:
-                    continue
-                twice = 2.0 if edges == 1 else 1.0  # an edge is a corner of 180 degrees
-                sine = 0.5 * twice * math.sqrt(ox * ox + oy * oy + oz * oz)  # of half the corner's angle
-                angle = 2 * math.asin(sine if sine < 1 else 1.0) if edges else 2 * math.pi
-                nx, ny, nz = planes[slot, 0, 0], planes[slot, 0, 1], planes[slot, 0, 2]
-                directions = ny * oz - nz * oy, nz * ox - nx * oz, nx * oy - ny * ox
-                for k in range(3):
-                    normals[i, k] += angle * planes[slot, 0, k]
-                    loop[k] += twice * directions[k]
-        rims[i] = abs(loop[0]) + abs(loop[1]) + abs(loop[2]) > 1e-2
-        length = math.sqrt(normals[i, 0] ** 2 + normals[i, 1] ** 2 + normals[i, 2] ** 2)
-        for k in range(3):
-            normals[i, k] /= length
+            twice = 2.0 if edges == 1 else 1.0  # an edge is a corner of 180 degrees
+            sine = 0.5 * twice * math.sqrt(dot(outwards, outwards))  # of half the corner's angle
+            normal = planes[slot, 0, 0], planes[slot, 0, 1], planes[slot, 0, 2]
+            total = plus(total, 2 * math.asin(sine if sine < 1 else 1.0) if edges else 2 * math.pi, normal)
+            loop = plus(loop, twice, cross(normal, outwards))
+    return plus((0.0, 0.0, 0.0), 1 / math.sqrt(dot(total, total)), total), dot(loop, loop) > 1e-4
