@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from foldreg.cloud import Cloud
+    from foldreg.comparison import compare
     from foldreg.description import Description, describe
+    from foldreg.deviation.result import Comparison
     from foldreg.errors import InputError, ResourceError
     from foldreg.fusion import Fusion, fuse
     from foldreg.io import read, write
@@ -21,12 +23,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Alignment",
     "Cloud",
+    "Comparison",
     "Description",
     "Fusion",
     "InputError",
     "Registration",
     "ResourceError",
     "align",
+    "compare",
     "describe",
     "fuse",
     "read",
@@ -38,12 +42,14 @@ __all__ = [
 _HOMES = {
     "Alignment": "multiview.result",
     "Cloud": "cloud",
+    "Comparison": "deviation.result",
     "Description": "description",
     "Fusion": "fusion",
     "InputError": "errors",
     "Registration": "pose.result",
     "ResourceError": "errors",
     "align": "multiview.alignment",
+    "compare": "comparison",
     "describe": "description",
     "fuse": "fusion",
     "read": "io",

@@ -1,4 +1,4 @@
-"""`foldreg bench speed` and `adapting`: timings beside the peers, and what training on a user's scans gains."""
+"""`foldreg bench speed`, `distances` and `adapting`: timings beside the peers, and what training on a user's scans gains."""
 
 import tempfile
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from foldreg.benchmarks.adapting import measure_adapting
+from foldreg.benchmarks.distances import distance_table
 from foldreg.benchmarks.methods import GICP_SUFFIX, KISS_MATCHER
 from foldreg.benchmarks.scans import read_view_set
 from foldreg.benchmarks.speed import Timings
@@ -39,6 +40,14 @@ def speed(
             with running(model=model):
                 tables = list(getattr(timings, name)())
             typer.echo("\n".join(map(str, tables)))
+
+
+@app.command()
+def distances(
+    points: Annotated[int, typer.Option(min=10_000, metavar="N", help="The number of points in a scan.")] = 1_000_000,
+) -> None:
+    """Check and time `compare` beside Open3D and py4dgeo, on generated surfaces."""
+    typer.echo(distance_table(points))
 
 
 @app.command()
