@@ -73,7 +73,7 @@ def test_register_gives_the_matrix_between_the_files_own_coordinates(pair, tmp_p
     pages = []
     monkeypatch.setattr(pair_report, "write_page", lambda *parts: pages.append(parts))
     pair_report.write_pair_report(tmp_path / "report.html", *paths, result)
-    assert np.nanmedian(pages[0][4][0][0]) < 0.01
+    assert np.nanmedian(np.abs(pages[0][4][0][0].distances)) < 0.01
 
 
 def test_a_given_scale_replaces_the_stated_one(pair):

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from parts import PART, part_scan
 from scipy.spatial import KDTree
 from typer.testing import CliRunner
 from visual.reported import SURVEY, alignment_of, hills, registration_of
@@ -28,25 +29,46 @@ def held(path, part):
 
 def gaps_of(path, layer=0):
     data = held(path, "points")
-    steps = np.frombuffer(base64.b64decode(data["gaps"][layer]), "<u2")
+    codes = np.frombuffer(base64.b64decode(data["gaps"][layer]), "<i2")
     ends = np.cumsum([cloud["count"] for cloud in data["clouds"]])
-    return np.split(np.where(steps == 65535, np.nan, steps * data["gapStep"]), ends[:-1])
+    distances = data["gapUnit"] * np.sinh((codes >> 1) * data["gapStep"])
+    return np.split(np.where(codes == -32768, np.nan, distances), ends[:-1])
 
 
 @pytest.mark.parametrize("unit", [1, 1000])
-def test_residuals_are_true_lengths_at_survey_coordinates(tmp_path, unit):
+def test_distances_are_true_lengths_at_survey_coordinates(tmp_path, unit):
     source, target = hills(0, seed=1) * [1, 1, 0], hills(5, seed=2) * [1, 1, 0]
-    lifted = [SURVEY @ rigid(np.eye(3), [0, 0, height]) @ np.diag([*[1 / unit] * 3, 1]) for height in (0.003, 0.05)]
+    lifted = [SURVEY @ rigid(np.eye(3), [0, 0, height]) @ np.diag([*[1 / unit] * 3, 1]) for height in (0.003, -2)]
     result = registration_of(lifted[0], rivals=(lifted[1],))
     write_pair_report(path := tmp_path / "r.html", source * unit, apply_transform(SURVEY, target), result)
-    for layer, height in enumerate((0.003, 0.05)):
-        for gaps in gaps_of(path, layer):
-            assert_allclose(gaps[np.isfinite(gaps)], height, atol=2e-5)
-            assert 0.47 < np.isfinite(gaps).mean() < 0.55
+    for layer, height in enumerate((0.003, -2)):
+        gaps = gaps_of(path, layer)[0]
+        assert_allclose(np.nanquantile(gaps, [0, 1]), height, rtol=1e-3)
+        assert 0.47 < np.isfinite(gaps).mean() < 0.58
     details = held(path, "details")
     assert np.abs(details["placings"][0]["matrices"]).max() < 10
     assert "side by side" in details["placings"][0]["before"]["label"]
     assert (np.loadtxt(details["placings"][1]["matrix"].splitlines()) == lifted[1]).all()
+
+
+@pytest.mark.parametrize("roles", ["onto a mesh", "a mesh onto it", "onto a cloud"])
+def test_the_page_holds_the_distances_that_compare_gives(tmp_path, roles):
+    scan, reference = part_scan(1, 8000), part_scan(2, 8000) if "cloud" in roles else PART
+    pair = (reference, scan) if roles == "a mesh onto it" else (scan, reference)
+    write_pair_report(path := tmp_path / "r.html", *pair, registration_of(np.eye(4)))
+    shown, expected = gaps_of(path)[held(path, "details")["measured"]], foldreg.compare(scan, reference).distances
+    shares = np.linspace(0.005, 0.995, 50)
+    assert_allclose(np.nanquantile(shown, shares), np.nanquantile(expected, shares), rtol=0.2, atol=1e-3)
+
+
+def test_a_rival_of_another_scale_is_measured_and_described_at_that_scale(tmp_path):
+    source, poses = hills(0, seed=1) * [1, 1, 0] + [0, 0, 1], [np.diag([*[scale] * 3, 1]) for scale in (2, 2.5)]
+    result = registration_of(poses[0], rivals=(poses[1],))
+    write_pair_report(path := tmp_path / "r.html", source, hills(0, seed=2) * [2, 2, 0] + [0, 0, 2], result)
+    assert [np.nanmedian(gaps_of(path, layer)[0]) for layer in range(2)] == pytest.approx([0, 0.5], abs=1e-3)
+    figures = held(path, "details")["placings"][1]["figures"]
+    assert figures["Turned by"] == "0.0°"
+    assert figures["Shifted by"].endswith("scaled by 1.25")
 
 
 def test_a_scan_out_of_place_stands_out(tmp_path):
@@ -54,7 +76,7 @@ def test_a_scan_out_of_place_stands_out(tmp_path):
     poses = list(alignment.group_poses)
     poses[3] = SURVEY @ rigid(np.eye(3), [0, 0, 0.1]) @ invert(SURVEY) @ poses[3]
     write_alignment_report(path := tmp_path / "r.html", clouds, replace(alignment, group_poses=tuple(poses)))
-    medians = np.array([np.nanmedian(gaps) for gaps in gaps_of(path)])
+    medians = np.array([np.nanmedian(np.abs(gaps)) for gaps in gaps_of(path)])
     assert medians[3] > 0.07
     assert np.delete(medians, 3).max() < 0.005
 
@@ -96,7 +118,7 @@ def test_register_reports_on_the_source_before_it_is_replaced(example, tmp_path)
     assert ran.exit_code == 0
     matrix = np.loadtxt(held(report, "details")["placings"][0]["matrix"].splitlines())
     assert matrix.tolist() == json.loads(ran.stdout)["transform"]
-    assert np.nanmedian(gaps_of(report)[0]) < 0.01
+    assert np.nanmedian(np.abs(gaps_of(report)[0])) < 0.01
     assert str(tmp_path) not in report.read_text("utf-8")
 
 

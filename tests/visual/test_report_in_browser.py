@@ -1,119 +1,55 @@
-"""What a report shows and does, in headless Chromium."""
+"""What a report shows and does, in Chromium and in Firefox."""
 
-import base64
-import io
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image
+from visual import browsers
+from visual.browsers import OpenReport, webdriver
 from visual.reported import SURVEY, alignment_of, hills, registration_of
 
 import foldreg
-from foldreg.geometry.transforms import apply_transform, rigid
+from foldreg.geometry.transforms import apply_transform, translation
 from foldreg.multiview.result import Link
-from foldreg.visual.report import write_alignment_report, write_pair_report
+from foldreg.visual.report import write_alignment_report, write_comparison_report, write_pair_report
 
-BEFORE, AFTER, RESIDUALS = range(3)
+Keys = webdriver.Keys
+BEFORE, AFTER, DISTANCES = range(3)
+PHONE = 340
 MARKUP = "<img src=x onerror=document.title=1> $script &amp; <!--<script>\"'.ply"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("needs Chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--enable-unsafe-swiftshader"])
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def driver(request):
+    with getattr(browsers, request.param)() as running:
+        yield running
 
 
 @pytest.fixture
-def show(browser):
+def show(driver):
     """Opens a report. The test fails if the page has an error, or asks for anything but its own file."""
-    context, faults = browser.new_context(offline=True, viewport={"width": 1100, "height": 700}), []
-
-    def opened(path, script=""):
-        page = context.new_page()
-        page.add_init_script(script)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: request.url != path.as_uri() and faults.append(request.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield opened
-    context.close()
-    assert not faults
+    pages = []
+    yield lambda *given, **options: pages.append(OpenReport(driver, *given, **options)) or pages[-1]
+    assert not pages[-1].faults()
 
 
 @pytest.fixture(scope="module")
-def pair_report(tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "pair.html"
+def reports(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
     source, target = foldreg.Cloud(hills(0, seed=1), name=MARKUP), apply_transform(SURVEY, hills(4, seed=2))
-    write_pair_report(path, source, target, registration_of(SURVEY, (SURVEY @ rigid(np.eye(3), [0, 0, 0.2]),)))
-    return path
+    rivals = tuple(SURVEY @ translation([0, 0, height]) for height in (0.2, -0.8))
+    write_pair_report(folder / "pair.html", source, target, registration_of(SURVEY, rivals))
+    failed = replace(registration_of(rivals[1]), verdict="failed", reason="No pose fits.", ignored_points=(1, 0))
+    write_pair_report(folder / "failed.html", source, target, failed)
 
+    # A seventh is raised by five voxels, and six points in ten thousand by ten.
+    flat, plate = hills(0, 10_000) * [1, 1, 0], np.array([[0, 0, 0], [10, 0, 0], [10, 10, 0], [0, 10, 0]])
+    flat[np.argsort(flat[:, 0])[:1400], 2] = 1
+    flat[np.argsort(flat[:, 0])[:6], 2] = 2
+    model = foldreg.Cloud(plate, faces=np.array([[0, 1, 2], [0, 2, 3]]))
+    write_pair_report(folder / "raised.html", flat, model, registration_of(np.eye(4)))
+    write_comparison_report(folder / "compared.html", flat, model, foldreg.compare(flat, model, 0.5))
 
-def picture(page, pane):
-    drawn = "canvas => new Promise(done => requestAnimationFrame(() => done(canvas.toDataURL())))"
-    address = page.locator("canvas").nth(pane).evaluate(drawn)
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGBA"), int)
-
-
-def colours(page, pane):
-    """Where a view is orange, blue and red."""
-    red, green, blue, _ = np.moveaxis(picture(page, pane), 2, 0)
-    return (red > 2 * blue) & (2 * green > red), blue > 2 * red, red > 3 * green
-
-
-def test_the_views_show_the_scans_apart_then_together_and_a_rival_in_red(show, pair_report):
-    page = show(pair_report)
-    assert page.inner_text("#verdict") == "Ambiguous"
-    assert "One other pose fits" in page.inner_text("#reasons")
-    page.get_by_role("button", name="Top").click()
-    for pane, share in ((BEFORE, 0), (AFTER, 6 / 14)):
-        orange, blue = (mask.any(axis=0) for mask in colours(page, pane)[:2])
-        assert (orange & blue).sum() / (orange | blue).sum() == pytest.approx(share, abs=0.05)
-    _, near, far = colours(page, RESIDUALS)
-    assert near.sum() > 3 * far.sum()
-    page.select_option("#placing", "Rival 1")
-    _, near, far = colours(page, RESIDUALS)
-    assert far.sum() > 1000 > near.sum()
-    assert 0.17 < float(page.locator("#gap-facts dd").first.inner_text()) < 0.2
-    assert "200.2" in page.inner_text("#matrix")
-    page.fill("#limit", "0.5")
-    assert not colours(page, RESIDUALS)[2].any()
-    assert page.locator("#histogram rect").last.get_attribute("height") == "0"
-
-
-def test_keys_mouse_and_cut_move_all_the_views(show, pair_report):
-    page = show(pair_report)
-    start = picture(page, RESIDUALS)
-    page.locator("#cut").focus()
-    page.keyboard.press("End")
-    assert picture(page, AFTER).any(axis=2).sum() < 100
-    page.keyboard.press("Home")
-    page.keyboard.press("Tab")
-    for key in ("ArrowLeft", "Shift+ArrowUp", "+"):
-        page.keyboard.press(key)
-        assert (picture(page, RESIDUALS) != start).any()
-        page.keyboard.press("0")
-        assert (picture(page, RESIDUALS) == start).all()
-    page.locator("canvas").first.drag_to(page.locator("canvas").nth(AFTER))
-    assert (picture(page, RESIDUALS) != start).any()
-
-
-def test_names_stay_text_on_a_narrow_page_without_webgl(show, pair_report):
-    page = show(pair_report, "HTMLCanvasElement.prototype.getContext = () => null")
-    page.set_viewport_size({"width": 340, "height": 700})
-    assert page.title() == f"Ambiguous: {MARKUP} onto target"
-    assert MARKUP in page.inner_text("#pose-note")
-    assert page.locator("img").count() == 0
-    assert page.is_visible("#no-webgl")
-    assert page.locator("#histogram rect").count() > 10
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
-
-
-def test_the_graph_shows_groups_links_and_scans_left_out(show, tmp_path):
     clouds, whole = alignment_of(7)
     kept = [link for link in whole.links if link.source < 3 or (link.source, link.target) == (4, 3)]
     alignment = replace(
@@ -125,33 +61,182 @@ def test_the_graph_shows_groups_links_and_scans_left_out(show, tmp_path):
         reasons=("", "", "", "In group 2.", "In group 2.", "It fits </script> nothing.", "It has too few points."),
         links=(*kept, Link(5, 0, np.eye(4), 0.3, 0.1, False, "It breaks a cycle.")),
     )
-    write_alignment_report(path := tmp_path / "many.html", [*clouds[:6], np.ones((3, 3))], alignment)
-    page = show(path)
-    page.set_viewport_size({"width": 340, "height": 700})
-    assert page.inner_text("#verdict") == "Partly aligned"
-    assert f"{MARKUP} is left out. It fits </script> nothing." in page.inner_text("#reasons")
-    assert page.locator("#graph > text").all_text_contents() == ["Main group", "Group 2", "Left out"]
-    lines = [page.locator(f"#graph path.{state}").first.get_attribute("d").count("L") for state in ("kept", "dropped")]
-    assert lines == [4, 1]
-    assert "It breaks a cycle." in page.inner_text("#links")
-    page.get_by_role("button", name="scan 4").press("Enter")
-    assert page.input_value("#placing") == "Group 2"
-    assert "into the frame of scan 3" in page.inner_text("#pose-note")
-    assert picture(page, AFTER).any()
-    for scan in (6, 5):
-        page.locator("#graph g").nth(scan).click()
-    assert page.inner_text("#pose-title") == MARKUP
-    assert picture(page, BEFORE).any()
-    assert not picture(page, AFTER).any()
-    assert page.locator("img").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
-
-
-def test_a_report_opens_where_nothing_fits(show, tmp_path):
+    write_alignment_report(folder / "many.html", [*clouds[:6], np.ones((3, 3))], alignment)
     clouds, whole = alignment_of(2)
     nothing = replace(whole, poses=(None, None), group_poses=(None, None), groups=(), links=(), reasons=("No.", "No."))
-    write_alignment_report(path := tmp_path / "none.html", clouds, nothing)
-    page = show(path)
-    assert page.inner_text("#verdict") == "Failed"
-    assert all(mask.any() for mask in colours(page, BEFORE)[:2])
-    assert "NaN" not in page.inner_text("main")
+    write_alignment_report(folder / "none.html", clouds, nothing)
+    return folder
+
+
+def test_the_views_show_the_scans_apart_then_together_and_how_rivals_differ(show, reports):
+    page = show(reports / "pair.html")
+    assert page.text("#verdict") == "Ambiguous"
+    assert "One other pose fits" in page.text("#reasons")
+    assert not page.one("#next").is_displayed()
+    page.button("Top").click()
+    for pane, share in ((BEFORE, 0), (AFTER, 6 / 14)):
+        orange, blue = (page.colours(pane)[name].any(axis=0) for name in ("orange", "blue"))
+        assert (orange & blue).sum() / (orange | blue).sum() == pytest.approx(share, abs=0.05)
+    assert page.all("#rivals tbody tr")[2].text.split()[:4] == ["Rival", "2", "0.0°", "0.8"]
+    for rival, colour, other in (("Rival 1", "red", "blue"), ("Rival 2", "blue", "red")):
+        page.button(rival).click()
+        colours = page.colours(DISTANCES)
+        assert colours[colour].sum() > 300 > 100 * colours[other].sum()
+    assert "199.2" in page.text("#matrix")
+    page.button("Front").click()
+    best, rival = (np.nonzero(page.colours(BEFORE)[name])[0].mean() for name in ("white", "orange"))
+    assert rival > best + 5
+
+
+def test_the_largest_gaps_count_and_small_shares_are_told_apart(show, reports):
+    page = show(reports / "raised.html")
+    assert "Over tolerance" not in page.figures()
+    page.type_tolerance("0.8")
+    assert page.figures()["Over tolerance"] == "14%"
+    colours = page.colours(DISTANCES)
+    assert 0.1 < colours["red"].sum() / colours["green"].sum() < 0.25
+    page.type_tolerance("1.5")
+    assert page.figures()["Over tolerance"] == "0.060%"
+    assert float(page.all("#histogram rect")[-1].get_attribute("height")) >= 2
+
+
+def test_a_tolerance_is_read_as_it_was_meant_or_refused(show, reports):
+    page = show(reports / "raised.html")
+    for text, problem in (("0.5 mm", "choose the unit"), ("1,500", "1.5 or 1500"), ("5", "too wide"), ("-1", "above")):
+        page.type_tolerance(text)
+        assert problem in page.text("#reading")
+        assert "Over tolerance" not in page.figures()
+    page.type_tolerance("0,0005")
+    assert page.text("#reading") == "Read as ±0.0005 in the scans' own unit. The scans are about 10 across."
+    page.type_tolerance("0.5 mm")
+    page.choose("#unit", "m")
+    assert "Read as ±0.0005 m." in page.text("#reading")
+    assert page.figures()["Over tolerance"] == "14%"
+
+
+def test_a_comparison_opens_with_its_tolerance(show, reports):
+    page = show(reports / "compared.html")
+    assert page.text("#verdict") == "Fail"
+    assert page.figures()["Over tolerance"] == "14%"
+
+
+def test_a_failed_pair_looks_wrong_and_says_what_to_try(show, reports):
+    page = show(reports / "failed.html")
+    colours = page.colours(DISTANCES)
+    assert colours["blue"].sum() > 100 * colours["green"].sum()
+    assert "--source-scale" in page.text("#next")
+    assert "(source)" in page.text("#legend")
+    assert "fixed" not in page.text("body")
+
+
+def test_after_back_the_controls_and_the_matrix_agree(show, reports):
+    page = show(reports / "pair.html", script="addEventListener('unload', () => {});")  # so that it is not kept whole
+    page.choose("#placing", "Rival 2")
+    page.choose("#up", "+y")
+    page.type_tolerance("0.5")
+    page.driver.get((reports / "none.html").as_uri())
+    page.driver.back()
+    chosen, up, typed = page.value("['placing', 'up', 'tolerance'].map((id) => document.getElementById(id).value)")
+    assert chosen == page.text("#pose-title")
+    assert (chosen, up, typed) in (("Best guess", "+z", ""), ("Rival 2", "+y", "0.5"))
+    assert ("199.2" in page.text("#matrix")) == (chosen == "Rival 2")
+
+
+def test_the_matrix_is_copied_by_keyboard(show, reports):
+    page = show(reports / "pair.html")
+    page.one("#copy").send_keys(Keys.TAB)
+    assert (np.loadtxt(page.value("String(getSelection())").splitlines()) == SURVEY).all()
+    page.one("#copy").send_keys(Keys.ENTER)
+    assert page.value("document.getElementById('copy').textContent") == "Copied"
+    page.one("#tolerance").send_keys(Keys.CONTROL, "v")
+    assert page.one("#tolerance").get_property("value").split() == page.text("#matrix").split()
+
+
+def test_keys_mouse_and_cut_move_all_the_views(show, reports):
+    page = show(reports / "pair.html")
+    start = page.picture(DISTANCES)
+    page.one("#cut").send_keys(Keys.END)
+    assert page.picture(AFTER).any(axis=2).sum() < 100
+    page.press(Keys.HOME, Keys.TAB)
+    for keys in ([Keys.LEFT], [Keys.SHIFT, Keys.UP], ["+"]):
+        page.press(*keys)
+        assert (page.picture(DISTANCES) != start).any()
+        page.press("0")
+        assert (page.picture(DISTANCES) == start).all()
+    webdriver.ActionChains(page.driver, duration=0).drag_and_drop_by_offset(page.one("canvas"), 60, 0).perform()
+    assert (page.picture(DISTANCES) != start).any()
+
+
+def test_without_webgl_names_stay_text_and_rivals_can_be_chosen(show, reports):
+    page = show(reports / "pair.html", PHONE, "HTMLCanvasElement.prototype.getContext = () => null")
+    assert page.driver.title == f"Ambiguous: {MARKUP} onto target"
+    assert MARKUP in page.text("#pose-note")
+    assert not page.all("img")
+    assert page.one("#no-webgl").is_displayed()
+    assert len(page.all("#histogram rect")) > 10
+    assert page.value("document.documentElement.scrollWidth") <= PHONE
+    assert page.one("#placing").is_displayed()
+    page.choose("#placing", "Rival 1")
+    assert "200.2" in page.text("#matrix")
+
+
+@pytest.mark.parametrize("width", [PHONE, 1100])
+def test_an_enlarged_view_stays_in_sight_and_prints_unstretched(show, reports, width):
+    page = show(reports / "pair.html", width)
+    page.all("figure button")[DISTANCES].click()
+    assert page.is_in_sight(page.one(".enlarged"))
+    # A printer lays the page out anew, and the views are not drawn again.
+    shapes = page.value("""(() => {
+      for (const { media } of document.styleSheets[0].cssRules) {
+        if (media) media.mediaText = media.mediaText.includes("print") ? "all" : "not all";
+      }
+      document.body.style.width = "700px";
+      const views = [...document.querySelectorAll("canvas")];
+      return views.map((view) => [view.clientWidth / view.clientHeight, view.width / view.height]);
+    })()""")
+    assert [printed for printed, _ in shapes] == pytest.approx([drawn for _, drawn in shapes], rel=0.02)
+
+
+def test_the_graph_shows_groups_links_and_scans_left_out(show, reports):
+    page = show(reports / "many.html", PHONE)
+    assert page.text("#verdict") == "Partly aligned"
+    assert f"{MARKUP} is left out. It fits </script> nothing." in page.text("#reasons")
+    assert [label.text for label in page.all("#graph > text")] == ["Main group", "Group 2", "Left out"]
+    assert [page.one(f"#graph path.{state}").get_attribute("d").count("L") for state in ("kept", "dropped")] == [4, 1]
+    assert "It breaks a cycle." in page.one("#links").get_property("textContent")
+    page.button("scan 4").send_keys(Keys.ENTER)
+    assert page.one("#placing").get_property("value") == "Group 2"
+    assert "into the frame of scan 3" in page.text("#pose-note")
+    assert page.picture(AFTER).any()
+    page.value("arguments[0].scrollIntoView(false)", page.one("#graph"))
+    for scan in (6, 5):
+        webdriver.ActionChains(page.driver, duration=0).click(page.all("#graph circle")[scan]).perform()
+    assert page.text("#pose-title") == MARKUP
+    assert page.picture(BEFORE).any()
+    assert not page.picture(AFTER).any()
+    assert not page.all("img")
+    assert page.value("document.documentElement.scrollWidth") <= PHONE
+
+
+@pytest.mark.parametrize("width", [PHONE, 1100])
+def test_picking_keeps_the_table_still_and_the_view_in_sight_and_esc_undoes_it(show, reports, width):
+    page = show(reports / "many.html", width)
+    whole = page.picture(AFTER)
+    page.value("arguments[0].scrollIntoView(false)", page.one("#scans"))
+    for scan, pane in ((1, AFTER), (5, BEFORE)):
+        button = page.all("#scans button")[scan]
+        page.value("arguments[0].scrollIntoView({ block: 'nearest' })", button)
+        place = page.box(button)
+        button.click()
+        assert page.box(button) == pytest.approx(place, abs=1)
+        assert page.is_in_sight(page.all("figure")[pane])
+    page.press(Keys.ESCAPE)
+    assert (page.picture(AFTER) == whole).all()
+
+
+def test_a_report_opens_where_nothing_fits(show, reports):
+    page = show(reports / "none.html")
+    assert page.text("#verdict") == "Failed"
+    assert "foldreg register" in page.text("#next")
+    assert all(page.colours(BEFORE)[name].any() for name in ("orange", "blue"))
+    assert "NaN" not in page.text("main")

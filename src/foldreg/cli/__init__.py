@@ -20,6 +20,7 @@ WENT_WRONG = 3
 COMMANDS = (
     "register",
     "align",
+    "compare",
     "apply",
     "fuse",
 )

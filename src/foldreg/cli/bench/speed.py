@@ -1,4 +1,4 @@
-"""`foldreg bench speed`, `distances` and `adapting`: timings beside the peers, and what training on a user's scans gains."""
+"""`foldreg bench speed`, `distances` and `adapting`: timings beside the peers, and what training gains."""
 
 import tempfile
 from pathlib import Path

@@ -7,23 +7,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foldreg.errors import InputError
-from foldreg.geometry.transforms import apply_transform, invert
+from foldreg.geometry.transforms import apply_transform
 from foldreg.io.folders import scan_files
 from foldreg.io.matrix import format_matrix
 from foldreg.scan import prepare
+from foldreg.visual.report.gaps import Counterpart, Gaps, counterpart, median_gaps
 from foldreg.visual.report.graph import lay_out_graph
 from foldreg.visual.report.page import Fact, Summary, check_report_path, plain, short_names, write_page
-from foldreg.visual.report.samples import Sample, gap_reach, measure_gaps, take_sample
+from foldreg.visual.report.samples import MOST_KEPT, MOST_SHOWN, take_sample
 from foldreg.visual.report.scene import Poses, Samples, as_given, placing, upward
 
 if TYPE_CHECKING:
     from foldreg.multiview.result import Alignment
 
 _KEPT_IN_ALL, _SHOWN_IN_ALL = 2_000_000, 600_000
-_KEPT_OF_ONE, _SHOWN_OF_ONE = 200_000, 120_000
 _MOST_LINKS = 50_000
 _MOST_COMPARED = 8  # of a scan's links, by overlap
 _MOST_NAMED = 5
+_NEXT_STEPS = (
+    "Check that the scans show the same place and are all in one unit.",
+    "Add scans that bridge the gaps: each should share a good part of its surface with another.",
+    "Run foldreg register with --report on two scans that should fit, to see why they do not.",
+)
+
+Counterparts = dict[int, Counterpart]
 
 
 def write_alignment_report(
@@ -36,14 +43,14 @@ def write_alignment_report(
         raise InputError(f"clouds: {len(clouds)} were given, but the alignment is of {len(alignment.names)}")
     names = short_names(alignment.names)
     matrices = {scan: pose for scan, pose in enumerate(alignment.group_poses) if pose is not None}
-    samples, factors = _samples(clouds, alignment.names, matrices)
+    samples, counterparts, factors = _samples(clouds, alignment.names, matrices)
     poses = {
         scan: matrices[scan] * factors[group[0]][:, None] / factors[scan]
         for group in alignment.groups
         for scan in group
     }
-    reach = gap_reach(alignment.voxel_size, list(samples.values()))
-    gaps = _gaps(samples, poses, alignment, reach)
+    reach = max(one.reach for one in counterparts.values())
+    gaps = _gaps(samples, counterparts, poses, alignment)
 
     labels = [f"Group {number + 1}" if number else "Main group" for number in range(len(alignment.groups))]
     groups = dict(zip(labels, alignment.groups, strict=True))
@@ -59,6 +66,8 @@ def write_alignment_report(
         "names": names,
         "up": upward(samples[alignment.groups[0][0] if alignment.groups else min(samples)]),
         "placings": placings,
+        "meaning": "From each scan to those that it is linked to. Positive is in front of them.",
+        "widestScale": alignment.voxel_size / 2,
         "graph": {
             **lay_out_graph(len(names), groups, centres),
             **_links(alignment, names),
@@ -69,38 +78,39 @@ def write_alignment_report(
     write_page(path, _summary(alignment, names, reasons), details, samples, [gaps], reach, overwrite)
 
 
-def _samples(clouds: Sequence[Any], names: Sequence[str], poses: Poses) -> tuple[dict[int, Sample], Poses]:
+def _samples(clouds: Sequence[Any], names: Sequence[str], poses: Poses) -> tuple[Samples, Counterparts, Poses]:
     """Read one scan at a time, since together they may not fit in memory. Returns each one's `factors` too."""
-    kept = min(_KEPT_OF_ONE, _KEPT_IN_ALL // len(clouds) + 30)
-    shown = min(_SHOWN_OF_ONE, _SHOWN_IN_ALL // len(clouds) + 1)
-    samples, factors, unit = {}, {}, None
+    kept = min(MOST_KEPT, _KEPT_IN_ALL // len(clouds) + 30)
+    shown = min(MOST_SHOWN, _SHOWN_IN_ALL // len(clouds) + 1)
+    samples, counterparts, factors, unit = {}, {}, {}, None
     for scan, (cloud, name) in enumerate(zip(clouds, names, strict=True)):
         try:
             prepared = prepare(cloud, name).in_unit(unit)
             unit, factors[scan] = unit or prepared.unit, prepared.factors
-            samples[scan] = take_sample(prepared, kept, shown)
+            sample = take_sample(prepared, kept, shown)
+            samples[scan], counterparts[scan] = sample, counterpart(prepared, sample, triangles=False)
         except InputError:  # A scan that was left out may have been left out for this.
             if scan in poses or (scan == len(clouds) - 1 and not samples):
                 raise
-    return samples, factors
+    return samples, counterparts, factors
 
 
-def _gaps(samples: Samples, poses: Poses, alignment: "Alignment", reach: float) -> dict[int, np.ndarray]:
-    """Each point's median gap to the linked scans that cover it. The least would hide a scan that is out of place."""
+def _gaps(samples: Samples, counterparts: Counterparts, poses: Poses, alignment: "Alignment") -> dict[int, Gaps]:
+    """Each point's median gap to the linked scans that cover it."""
     partners: dict[int, list[int]] = {scan: [] for scan in samples}
     for link in sorted(alignment.links, key=lambda link: -link.overlap):
         if link.kept and link.source in poses and link.target in poses:
             partners[link.source].append(link.target)
             partners[link.target].append(link.source)
-    medians = {}
-    for scan, sample in samples.items():
-        gaps = [
-            measure_gaps(sample, samples[other], invert(poses[other]) @ poses[scan], reach)
-            for other in partners[scan][:_MOST_COMPARED]
-        ]
-        rising = np.sort(gaps or [np.full(len(sample.shown), np.nan)], axis=0)
-        medians[scan] = rising[(np.isfinite(rising).sum(axis=0) - 1) // 2, np.arange(len(sample.shown))]
-    return medians
+
+    def between(scan: int, other: int) -> Gaps:
+        return counterparts[other].gaps(samples[scan], np.linalg.inv(poses[other]) @ poses[scan])
+
+    return {
+        scan: median_gaps([between(scan, other) for other in others[:_MOST_COMPARED]])
+        for scan, others in partners.items()
+        if others
+    }
 
 
 def _links(alignment: "Alignment", names: Sequence[str]) -> dict[str, Any]:
@@ -150,4 +160,4 @@ def _summary(alignment: "Alignment", names: Sequence[str], reasons: Sequence[str
         Fact("Links kept", f"{kept:,}", f"of {len(alignment.links):,} poses found between two scans"),
         Fact("Voxel size", f"{alignment.voxel_size:.3g}", "the spacing they were thinned to"),
     ]
-    return Summary(f"{count:,} scans", tone, verdict, lines, facts)
+    return Summary(f"{count:,} scans", tone, verdict, lines, facts, _NEXT_STEPS if placed < count else ())

@@ -27,8 +27,14 @@ function swatch(scan) {
   return dot;
 }
 
-const formatLength = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3, useGrouping: false });
-const formatShare = (share) => `${Math.floor(100 * share + 1e-9)}%`;
+const formatNumber = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3, useGrouping: false });
+const formatLength = (value) => `${formatNumber(value)} ${byId("unit").value}`.trim();
+
+/** A percentage in which a little never reads as none, nor nearly all as all. */
+function formatShare(share) {
+  const nearestEnd = 100 * Math.min(share, 1 - share);
+  return `${(100 * share).toFixed(nearestEnd > 0 ? Math.max(0, 1 - Math.floor(Math.log10(nearestEnd))) : 0)}%`;
+}
 
 /** The least of 1, 2 or 5 times a power of ten that is at least `value`. */
 function roundUp(value) {
@@ -47,14 +53,13 @@ const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
 const mixed = (...terms) => [0, 1, 2].map((axis) => terms.reduce((sum, [share, v]) => sum + share * v[axis], 0));
 
-const NO_GAP = 65535;
-const RAMP = [[0.2, 0.45, 0.95], [0.25, 0.8, 0.85], [0.98, 0.9, 0.35], [1, 0.55, 0.2]];
-const BEYOND = [0.93, 0.16, 0.22];
+const NO_GAP = -32768;
+const RAMP = [[0.3, 0.85, 0.9], [0.4, 0.82, 0.58], [0.98, 0.9, 0.3]];
+const [UNDER, OVER] = [[0.25, 0.25, 1], [0.95, 0.15, 0.2]];
 
-/** The colour of a residual that is `share` of the colour scale. */
+/** The colour of a distance that is `share` of the colour scale, which runs from -1 to 1. */
 function gapColour(share) {
-  if (share > 1) return BEYOND;
-  const step = Math.min(Math.floor(3 * share), 2);
-  return mixed([step + 1 - 3 * share, RAMP[step]], [3 * share - step, RAMP[step + 1]]);
+  if (Math.abs(share) > 1) return share < 0 ? UNDER : OVER;
+  return mixed([1 - Math.abs(share), RAMP[1]], [Math.abs(share), RAMP[share < 0 ? 0 : 2]]);
 }
 

@@ -64,7 +64,7 @@ class ScanGraph {
     });
     const rows = this.buttons.map((button, scan) => {
       const [kept, dropped] = tallies[scan];
-      const gaps = sortedGaps(scene, 0, [scan]);
+      const gaps = gapsOf(scene, 0, [scan]);
       const group = this.groupOf.get(scan);
       return html(
         "tr",
@@ -72,7 +72,7 @@ class ScanGraph {
         html("td", { class: "number" }, scan + 1),
         html("td", {}, button),
         html("td", { class: "number" }, `${kept} of ${kept + dropped}`),
-        html("td", { class: "number" }, gaps.steps.length ? formatLength(gaps.quantile(0.5)) : "none"),
+        html("td", { class: "number" }, gaps.values.length ? formatNumber(gaps.within(0.5)) : "none"),
         html("td", { class: group ? "" : "problem" }, group?.label ?? `Left out. ${this.graph.reasons[scan]}`),
       );
     });
@@ -108,12 +108,5 @@ class ScanGraph {
       showPose(this.names[picked], `${this.graph.reasons[picked]} ${use} ${implied}`, this.graph.matrices[picked]);
     }
   }
-}
-
-function showPose(title, note, matrix = "") {
-  byId("pose-title").textContent = title;
-  byId("pose-note").textContent = note;
-  byId("matrix").textContent = matrix;
-  byId("matrix").hidden = !matrix;
 }
 

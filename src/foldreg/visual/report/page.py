@@ -11,16 +11,14 @@ from pathlib import Path, PurePath
 from string import Template
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from foldreg.errors import InputError
 from foldreg.io.atomic import atomic_write, check_writable
-from foldreg.visual.report.scene import Samples, packed_points
+from foldreg.visual.report.scene import Layers, Samples, packed_points
 
 MOST_BYTES = 14_000_000
 _LONGEST_NAME = 100
 _FACT = "<div><dt>{}</dt><dd>{}</dd><dd>{}</dd></div>"
-_SCRIPTS = ("elements.js", "viewer.js", "controls.js", "gaps.js", "graph.js", "main.js")
+_SCRIPTS = ("elements.js", "viewer.js", "controls.js", "tolerance.js", "gaps.js", "pose.js", "graph.js", "main.js")
 
 
 class Fact(NamedTuple):
@@ -37,6 +35,7 @@ class Summary(NamedTuple):
     verdict: str
     reasons: Sequence[str]
     facts: Sequence[Fact]
+    next_steps: Sequence[str] = ()
 
 
 def check_report_path(
@@ -73,7 +72,7 @@ def write_page(
     summary: Summary,
     details: Mapping[str, Any],
     samples: Samples,
-    gaps: Sequence[Mapping[int, np.ndarray]],
+    gaps: Layers,
     reach: float,
     overwrite: bool,
 ) -> None:
@@ -90,6 +89,7 @@ def write_page(
         tone=escape(summary.tone),
         verdict=escape(summary.verdict),
         reasons="".join(f"<li>{escape(plain(reason))}</li>" for reason in summary.reasons),
+        next_steps="".join(f"<li>{escape(step)}</li>" for step in summary.next_steps),
         facts="".join(_FACT.format(*map(escape, fact)) for fact in summary.facts),
         details=described,
         points=_as_json(packed_points(samples, gaps, reach, room)),

@@ -5,21 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from foldreg.geometry.transforms import apply_transform, invert, rotation_degrees
+from foldreg.deviation.result import format_share
+from foldreg.geometry.transforms import apply_transform, rotation_degrees
 from foldreg.io.matrix import format_matrix
 from foldreg.pose.result import Registration
 from foldreg.scan import prepare
+from foldreg.visual.report.gaps import Gaps, counterpart, is_mesh
 from foldreg.visual.report.page import Fact, Summary, check_report_path, short_names, write_page
-from foldreg.visual.report.samples import gap_reach, measure_gaps, take_sample
-from foldreg.visual.report.scene import as_given, placing, upward
+from foldreg.visual.report.samples import MOST_KEPT, MOST_SHOWN, take_sample
+from foldreg.visual.report.scene import as_given, overlay, placing, upward
 
-_KEPT, _SHOWN = 200_000, 120_000
 _MOST_RIVALS = 8
+_ROLES = ("source", "target")
 _ADVICE = {
     "aligned": "The shared surface pins the pose, and no rival pose was found.",
     "ambiguous": "Do not rely on this pose without other evidence, such as control points or a scan that shows more.",
     "failed": "The pose below is only the best guess. Do not rely on it.",
 }
+_NEXT_STEPS = (
+    "Check in the first view that both scans show the same thing at the same size."
+    " If their units differ, pass --source-scale, such as 0.001 for a source in mm and a target in m.",
+    "Crop both scans to the part that they share, and leave out what moved between them.",
+    "If they share little, take a scan from between them and run foldreg align on all three.",
+)
 
 
 def write_pair_report(
@@ -27,37 +35,56 @@ def write_pair_report(
 ) -> None:
     """Write an HTML report on `result`, which `register` gave for these paths, Clouds or (N, 3) arrays."""
     check_report_path(path, overwrite=overwrite)
-    moved, fixed = prepare(source, "source"), prepare(target, "target")
-    scale = float(np.cbrt(np.linalg.det(result.transform * fixed.factors[:, None] / moved.factors)))
-    clouds = [moved := moved.scaled(scale), fixed]
-    names = short_names([cloud.name for cloud in clouds])
-    samples = dict(enumerate(take_sample(cloud, _KEPT, _SHOWN) for cloud in clouds))
-    reach = gap_reach(result.voxel_size, list(samples.values()))
+    moving, fixed = prepare(source, "source"), prepare(target, "target")
+    scale = _scale(result.transform * fixed.factors[:, None] / moving.factors)
+    scans = [moving := moving.scaled(scale), fixed]
+    names = short_names([scan.name for scan in scans])
+    samples = dict(enumerate(take_sample(scan, MOST_KEPT, MOST_SHOWN) for scan in scans))
+    # A scan is measured against a model, whichever of them moved.
+    measured, other = (1, 0) if is_mesh(scans[0]) and not is_mesh(scans[1]) else (0, 1)
+    against = counterpart(scans[other], samples[other])
 
     transforms = [result.transform, *result.rivals[:_MOST_RIVALS]]
-    poses = [transform * fixed.factors[:, None] / moved.factors for transform in transforms]
-    placings, gaps, before = [], [], as_given(samples, samples)
+    poses = [transform * fixed.factors[:, None] / moving.factors for transform in transforms]
+    gaps = [against.gaps(samples[measured], np.linalg.inv(pose) if measured else pose) for pose in poses]
+    placings, note = [], f"This matrix takes {names[0]} into the frame of {names[1]}."
     for rank, (transform, pose) in enumerate(zip(transforms, poses, strict=True)):
         label = f"Rival {rank}" if rank else "Pose found" if result.verdict == "aligned" else "Best guess"
-        note = f"This matrix takes {names[0]} into the frame of {names[1]}."
-        if rank:
-            note += f" It is not refined. Against the best guess, it {_difference(pose, poses[0], samples[0].centre)}."
-        words = {"note": note, "matrix": format_matrix(transform)}
+        before = overlay(samples, 0, poses[0], pose, label) if rank else as_given(samples, samples)
+        figures = _difference(pose, poses[0], samples[0].centre) | _fit(gaps[rank])
+        words = {"note": note, "matrix": format_matrix(transform), "figures": figures}
         placings.append(placing(samples, {0: pose, 1: np.eye(4)}, label, gaps=rank, before=before, **words))
-        forward = measure_gaps(samples[0], samples[1], pose, reach)
-        gaps.append({0: forward, 1: measure_gaps(samples[1], samples[0], invert(pose), reach)})
 
     details = {
-        "names": [f"{names[0]} (moved)", f"{names[1]} (fixed)"],
+        "names": [f"{name} ({role})" for name, role in zip(names, _ROLES, strict=True)],
         "up": upward(samples[1]),
         "placings": placings,
+        "measured": measured,
+        "meaning": f"From the {_ROLES[measured]} to the {_ROLES[other]}. Positive is {against.front}.",
+        "metres": fixed.unit,
+        "widestScale": result.voxel_size / 2,
     }
-    write_page(path, _summary(result, names, scale), details, samples, gaps, reach, overwrite)
+    layers = [{measured: layer} for layer in gaps]
+    write_page(path, _summary(result, names, scale), details, samples, layers, against.reach, overwrite)
 
 
-def _difference(pose: np.ndarray, best: np.ndarray, centre: np.ndarray) -> str:
+def _scale(transform: np.ndarray) -> float:
+    return float(np.cbrt(np.linalg.det(transform[:3, :3])))
+
+
+def _difference(pose: np.ndarray, best: np.ndarray, centre: np.ndarray) -> dict[str, str]:
+    """How a pose differs from the best guess, about the source's middle."""
     shift = np.linalg.norm(apply_transform(pose, centre[None]) - apply_transform(best, centre[None]))
-    return f"turns the scan by {rotation_degrees(pose @ invert(best)):.1f}° and shifts its middle by {shift:.3g}"
+    between = pose @ np.linalg.inv(best)
+    resized = f", scaled by {_scale(between):.4g}" if abs(_scale(between) - 1) > 1e-4 else ""
+    return {"Turned by": f"{rotation_degrees(between / _scale(between)):.1f}°", "Shifted by": f"{shift:.3g}{resized}"}
+
+
+def _fit(gaps: Gaps) -> dict[str, str]:
+    sizes = np.abs(gaps.distances[np.isfinite(gaps.distances)])
+    quantiles = [f"{size:.2g}" for size in np.quantile(sizes, [0.5, 0.95])] if len(sizes) else ["none"] * 2
+    share = format_share(len(sizes) / len(gaps.distances))
+    return {"Compared": share, "Half within": quantiles[0], "95% within": quantiles[1]}
 
 
 def _summary(result: Registration, names: list[str], scale: float) -> Summary:
@@ -68,8 +95,9 @@ def _summary(result: Registration, names: list[str], scale: float) -> Summary:
     if abs(scale - 1) > 1e-5:
         reasons.append(f"{names[0]} was multiplied by {scale:.6g} first. The matrix includes that.")
     if any(result.ignored_points):
-        moved, fixed = result.ignored_points
-        reasons.append(f"Invalid points were ignored: {moved:,} in the moved scan and {fixed:,} in the fixed one.")
+        reasons.append(
+            "Invalid points were ignored: {:,} in the source and {:,} in the target.".format(*result.ignored_points)
+        )
     facts = [
         Fact("Confidence", f"{result.confidence:.0%}", "the chance that the pose is right"),
         Fact("Overlap", f"{result.overlap:.0%}", "of one scan lies on the other"),
@@ -80,5 +108,5 @@ def _summary(result: Registration, names: list[str], scale: float) -> Summary:
             "the spacing they were thinned to",
         ),
     ]
-    title = f"{names[0]} onto {names[1]}"
-    return Summary(title, result.verdict, result.verdict.capitalize(), list(filter(None, reasons)), facts)
+    title, steps = f"{names[0]} onto {names[1]}", _NEXT_STEPS if result.verdict == "failed" else ()
+    return Summary(title, result.verdict, result.verdict.capitalize(), list(filter(None, reasons)), facts, steps)

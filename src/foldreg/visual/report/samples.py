@@ -1,21 +1,19 @@
-"""An even sample of a scan's surface, and its gaps to another scan."""
+"""An even sample of a scan's surface."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.normals import fit_normals
-from foldreg.geometry.transforms import apply_transform, rigid
+from foldreg.geometry.transforms import rigid
 from foldreg.scan import Scan
 
+MOST_KEPT, MOST_SHOWN = 500_000, 120_000  # of one scan
 _PLANE_POINTS = 14
 _LEAST_WIDTH = 0.35  # of a neighbourhood's length
 _MOST_FOR_PLANES = 200_000
-_REACH_IN_VOXELS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +21,9 @@ class Sample:
     """Some of a scan's own points. They are given from `centre` in units of `size`, so float32 holds any scan."""
 
     points: np.ndarray  # (N, 3) float32, within -1 to 1
-    normals: np.ndarray  # (N, 3) float32, of any sign
-    shown: np.ndarray  # indices of the fewer points that go into the page, in random order
+    shown: np.ndarray  # (K,) indices of the fewer points that go into the page, in random order
+    normals: np.ndarray  # (K, 3) float32 at those, of any sign
+    rows: np.ndarray  # (K,) where those stood among the scan's points
     centre: np.ndarray
     size: float
     area: float  # in the scan's units
@@ -34,25 +33,18 @@ class Sample:
         """The 4x4 that takes `points` back to the scan's coordinates."""
         return rigid(self.size * np.eye(3), self.centre)
 
-    @property
-    def spacing(self) -> float:
-        return float(np.sqrt(self.area / len(self.points)))
 
-    @cached_property
-    def tree(self) -> KDTree:
-        """SciPy's, since it gives up at a set distance, and many of the points asked about are far away."""
-        return KDTree(self.points, balanced_tree=False)
-
-
-def take_sample(cloud: Scan, most_kept: int, most_shown: int) -> Sample:
-    size = float(np.abs(cloud.points).max())
-    points, area = cloud.points / size, cloud.coverage.area / size**2
-    dense = points[_evenly(points, area, max(most_kept, min(4 * most_kept, _MOST_FOR_PLANES)))]
-    kept = dense[_evenly(dense, area, most_kept)]
-    kept = kept[build_tree(kept).order]  # Neighbours in memory make the searches much quicker.
-    shown = np.random.default_rng(0).permutation(_evenly(kept, area, most_shown))
-    kept = kept.astype(np.float32)
-    return Sample(kept, _normals(kept, dense, area), shown, cloud.centre, size, cloud.coverage.area)
+def take_sample(scan: Scan, most_kept: int, most_shown: int, points: np.ndarray | None = None) -> Sample:
+    """From the scan's points, or from other `points` that are given from its centre."""
+    size = float(np.abs(points := scan.points if points is None else points).max())
+    points, area = points / size, scan.coverage.area / size**2
+    dense = _evenly(points, area, max(most_kept, min(4 * most_kept, _MOST_FOR_PLANES)))
+    rows = dense[_evenly(points[dense], area, most_kept)]
+    rows = rows[build_tree(points[rows]).order]  # Neighbours in memory make the searches much quicker.
+    kept, chosen = points[rows].astype(np.float32), _evenly(points[rows], area, most_shown)
+    order = np.random.default_rng(0).permutation(len(chosen))
+    normals, shown = _normals(kept[chosen], points[dense], area)[order], chosen[order]
+    return Sample(kept, shown, normals, rows[shown], scan.centre, size, scan.coverage.area)
 
 
 def _normals(places: np.ndarray, points: np.ndarray, area: float) -> np.ndarray:
@@ -82,31 +74,3 @@ def _evenly(points: np.ndarray, area: float, most: int) -> np.ndarray:
     order, members = rng.permutation(len(points)), np.empty(count, np.int64)
     members[labels[order]] = order
     return np.sort(rng.permutation(members)[:most])
-
-
-def gap_reach(voxel_size: float, samples: list[Sample]) -> float:
-    """The widest gap that counts as one. Surfaces farther apart are taken for different things."""
-    return _REACH_IN_VOXELS * (voxel_size or 4 * min(sample.spacing for sample in samples))
-
-
-def measure_gaps(sample: Sample, other: Sample, other_from_own: np.ndarray, reach: float) -> np.ndarray:
-    """How far each shown point is from the other surface, along their normals; NaN where that has no counterpart."""
-    centred = rigid(np.eye(3), -other.centre) @ other_from_own @ sample.own_from_sample
-    rows, places = np.unique(sample.shown, return_inverse=True)
-    points = apply_transform(centred, sample.points[rows]) / other.size
-    sideways, gaps = max(reach / 4, 1.2 * other.spacing), np.full(len(points), np.nan)
-    distances, found = other.tree.query(points, distance_upper_bound=np.hypot(reach, sideways) / other.size)
-    close = np.isfinite(distances)
-    found = found[close]
-    offsets, normals = (points[close] - other.points[found]) * other.size, other.normals[found]
-    covered = _dots(offsets, offsets) - np.minimum(_dots(offsets, normals) ** 2, reach**2) <= sideways**2
-    # The mean of the two normals, unlike either, does not take the surface's curve between the points for a gap.
-    own = apply_transform(rigid(other_from_own[:3, :3], np.zeros(3)), sample.normals[rows[close]])
-    means = normals + own * np.where(_dots(own, normals) < 0, -1, 1)[:, None]
-    heights = np.abs(_dots(offsets, means)) / np.sqrt(_dots(means, means))
-    gaps[close] = np.where(covered & (heights <= reach), heights, np.nan)
-    return gaps[places]
-
-
-def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("ni,ni->n", first, second)

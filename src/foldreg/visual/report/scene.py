@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from foldreg.geometry.orientation import is_camera_view
 from foldreg.geometry.transforms import rigid
+from foldreg.visual.report.gaps import GapCode, Gaps
 from foldreg.visual.report.samples import Sample
 
 Samples = Mapping[int, Sample]
 Poses = Mapping[int, np.ndarray]
+Layers = Sequence[Mapping[int, Gaps]]  # for each choice of poses, the gaps of the scans that were measured
 
-_NO_GAP = 65535
 _FAR_APART = 3.0  # times the room that the scans would take side by side
 
 
@@ -23,6 +25,13 @@ def placing(samples: Samples, poses: Poses, label: str, **details: Any) -> dict[
     matrices[:, :3, 3] -= matrices[:, :3, 3].sum(axis=0) / max(len(matrices), 1)
     rows = [[float(f"{value:.9g}") for value in matrix[:3].flat] for matrix in matrices]
     return {"label": label, "scans": list(poses), "matrices": rows, **details}
+
+
+def overlay(samples: Samples, scan: int, best: np.ndarray, rival: np.ndarray, name: str) -> dict[str, Any]:
+    """One scan under two poses, in two colours."""
+    label = f"the source in white at the best guess, and in orange at {name.lower()}"
+    both = placing(dict.fromkeys(range(2), samples[scan]), {0: best, 1: rival}, label)
+    return both | {"scans": [scan, scan], "title": "Difference", "colours": [[1, 1, 1], None]}
 
 
 def as_given(every: Samples, scans: Iterable[int]) -> dict[str, Any]:
@@ -41,31 +50,30 @@ def as_given(every: Samples, scans: Iterable[int]) -> dict[str, Any]:
 
 def upward(sample: Sample) -> str:
     """A guess at the axis that points up: a depth camera looks along z from the origin, with y down."""
-    x, y, z = (sample.points[sample.shown] * sample.size + sample.centre).T
-    in_view = np.mean((np.abs(x) < z) & (np.abs(y) < z)) > 0.8
-    is_flat_site = z.std() < 0.2 * min(x.std(), y.std())
-    return "-y" if in_view and z.mean() < 10 * sample.size and not is_flat_site else "+z"
+    return "-y" if is_camera_view(sample.points[sample.shown] * np.float64(sample.size) + sample.centre) else "+z"
 
 
-def packed_points(
-    samples: Samples, gaps: Sequence[Mapping[int, np.ndarray]], reach: float, most_characters: int
-) -> dict[str, Any]:
+def packed_points(samples: Samples, gaps: Layers, reach: float, most_characters: int) -> dict[str, Any]:
     """The shown points, normals and each layer of `gaps` in base64. If they are too many, each scan loses a share."""
     characters = sum(len(sample.shown) for sample in samples.values()) * (9 + 2 * len(gaps)) * 4 / 3
     counts = {scan: int(len(one.shown) * min(1, most_characters / characters)) for scan, one in samples.items()}
 
     def packed(columns: Mapping[int, np.ndarray], scale: float, dtype: str) -> str:
         values = np.concatenate([columns[scan][:count] for scan, count in counts.items()]) * scale
-        return base64.b64encode(np.nan_to_num(np.rint(values), nan=_NO_GAP).astype(dtype).tobytes()).decode()
+        return base64.b64encode(np.rint(values).astype(dtype).tobytes()).decode()
 
-    gap_step = reach / (_NO_GAP - 1)
+    code = GapCode.reaching(reach)
+    codes = [{scan: code.encoded(layer.get(scan) or Gaps.none(counts[scan])) for scan in samples} for layer in gaps]
     return {
         "clouds": [
             {"scan": scan, "count": count, "spacing": float(f"{math.sqrt(samples[scan].area / max(count, 1)):.3g}")}
             for scan, count in counts.items()
         ],
         "points": packed({scan: one.points[one.shown] for scan, one in samples.items()}, 32767, "<i2"),
-        "normals": packed({scan: one.normals[one.shown] for scan, one in samples.items()}, 127, "i1"),
-        "gaps": [packed(layer, 1 / gap_step, "<u2") for layer in gaps],
-        "gapStep": gap_step,
+        "normals": packed({scan: one.normals for scan, one in samples.items()}, 127, "i1"),
+        "gaps": [packed(layer, 1, "<i2") for layer in codes],
+        "gapUnit": code.unit,
+        "gapStep": code.step,
+        "reach": reach,
+        "size": float(f"{2 * max(sample.size for sample in samples.values()):.2g}"),
     }

@@ -7,15 +7,16 @@ const VERTEX_SHADER = `
   attribute float gap;
   uniform vec4 across, upward, depth, height;
   uniform vec3 light, colour;
-  uniform float size, limit;
+  uniform float size, limit, gapStep;
   varying vec3 shade;
 
   vec3 heat() {
     if (gap == ${NO_GAP}.0) return vec3(0.36, 0.39, 0.43);
-    if (gap > limit) return ${vec3(BEYOND)};
-    float step = 3.0 * gap / limit;
-    vec3 low = mix(${vec3(RAMP[0])}, ${vec3(RAMP[1])}, min(step, 1.0));
-    return mix(mix(low, ${vec3(RAMP[2])}, clamp(step - 1.0, 0.0, 1.0)), ${vec3(RAMP[3])}, max(step - 2.0, 0.0));
+    float code = floor(gap / 2.0);
+    float share = (exp(code * gapStep) - exp(-code * gapStep)) / (2.0 * limit);
+    if (abs(share) <= 1.0) return mix(${vec3(RAMP[1])}, share < 0.0 ? ${vec3(RAMP[0])} : ${vec3(RAMP[2])}, abs(share));
+    if (gap > 2.0 * code) return vec3(0.85); // too rough to tell
+    return share < 0.0 ? ${vec3(UNDER)} : ${vec3(OVER)};
   }
 
   void main() {
@@ -32,14 +33,11 @@ const FRAGMENT_SHADER = `
   void main() { gl_FragColor = vec4(shade, 1.0); }`;
 
 class Pane {
-  /** `scene` holds the points; `heat` says whether to colour them by residual. */
+  /** `scene` holds the points; `heat` says whether to colour them by distance. */
   constructor(title, scene, heat = false) {
     this.figure = byId("pane").content.firstElementChild.cloneNode(true);
     this.part = (selector) => this.figure.querySelector(selector);
-    Object.assign(this, { scene, heat, canvas: this.part("canvas") });
-    this.part("b").textContent = title;
-    this.part("button").setAttribute("aria-label", `Enlarge the view: ${title}`);
-    this.canvas.setAttribute("aria-label", `3D view: ${title}`);
+    Object.assign(this, { title, scene, heat, canvas: this.part("canvas") });
     this.gl = this.canvas.getContext("webgl", { antialias: false, preserveDrawingBuffer: true });
     if (this.gl) this.setUp();
   }
@@ -56,7 +54,7 @@ class Pane {
     gl.linkProgram(program);
     gl.useProgram(program);
     gl.enable(gl.DEPTH_TEST);
-    const names = ["across", "upward", "depth", "height", "light", "colour", "size", "limit"];
+    const names = ["across", "upward", "depth", "height", "light", "colour", "size", "limit", "gapStep"];
     this.uniforms = Object.fromEntries(names.map((name) => [name, gl.getUniformLocation(program, name)]));
     this.buffers = {};
     this.load("point", this.scene.points, 3, gl.SHORT);
@@ -74,7 +72,11 @@ class Pane {
   }
 
   show(placing, caption) {
+    const title = placing.title ?? this.title;
     this.placing = placing;
+    this.part("b").textContent = title;
+    this.part("button").setAttribute("aria-label", `Enlarge the view: ${title}`);
+    this.canvas.setAttribute("aria-label", `3D view: ${title}`);
     this.part("figcaption span").textContent = caption;
   }
 
@@ -107,23 +109,27 @@ class Pane {
     return camera.zoom * Math.min((0.9 * clientWidth) / this.extent[0], (0.76 * clientHeight) / this.extent[1]);
   }
 
-  draw(camera, { limit, picked, cut }) {
+  draw(camera, { limit, picked, measured, cut }) {
     const { gl, canvas, uniforms, placing, scene } = this;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-    [canvas.width, canvas.height] = [width, height].map((length) => Math.round(length * devicePixelRatio));
+    const pixels = [width, height].map((length) => Math.round(length * devicePixelRatio));
+    if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
+    this.figure.style.setProperty("--aspect", width / height); // A printer must keep it.
     gl.viewport(0, 0, canvas.width, canvas.height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
     this.part(".scale").hidden = !placing.scans.length;
     if (!placing.scans.length) return;
     const layer = this.heat ? placing.gaps : 0;
-    if (this.layer !== layer) this.load("gap", scene.gaps[(this.layer = layer)], 1, gl.UNSIGNED_SHORT);
+    if (this.layer !== layer) this.load("gap", scene.gaps[(this.layer = layer)], 1, gl.SHORT);
 
     const { right, top, back, up } = camera.axes();
     const scale = this.scale(camera);
     const focus = mixed([1, this.middle], [this.span, camera.shift]);
     const light = mixed([-0.35, right], [0.55, top], [0.76, back]);
     const ceiling = cut ? this.heights[1] - cut * (this.heights[1] - this.heights[0]) : this.heights[1] + this.span;
+    gl.uniform1f(uniforms.gapStep, scene.gapStep);
     placing.scans.forEach((scan, index) => {
+      if (this.heat && scan !== (measured ?? scan)) return; // The other of a pair would hide every dent.
       const { start, count, spacing } = scene.clouds.get(scan);
       const matrix = placing.matrices[index];
       const faded = picked !== null && picked !== scan && placing.scans.includes(picked);
@@ -135,8 +141,8 @@ class Pane {
       gl.uniform4fv(uniforms.depth, row(back, dot(back, this.middle) + (faded ? this.span * 1.5 : 0), -0.35 / this.span));
       gl.uniform4fv(uniforms.height, row(up, ceiling, 1 / this.span));
       gl.uniform3fv(uniforms.light, along(light, matrix).slice(0, 3).map((v) => v / Math.hypot(...matrix.slice(0, 3))));
-      gl.uniform3fv(uniforms.colour, faded ? [0.3, 0.33, 0.37] : scanColour(scan));
-      gl.uniform1f(uniforms.limit, this.heat && !faded ? limit / scene.gapStep : 0);
+      gl.uniform3fv(uniforms.colour, faded ? [0.3, 0.33, 0.37] : (placing.colours?.[index] ?? scanColour(scan)));
+      gl.uniform1f(uniforms.limit, this.heat && !faded ? limit / scene.gapUnit : 0);
       gl.uniform1f(uniforms.size, devicePixelRatio * Math.min(Math.max(spacing * scale, 1.3), 4));
       gl.drawArrays(gl.POINTS, start, count);
     });
@@ -146,7 +152,7 @@ class Pane {
   drawGuides(right, top, scale) {
     const length = roundUp(35 / scale);
     this.part(".scale").textContent = formatLength(length);
-    this.part(".scale").style.width = `${length * scale}px`;
+    this.part(".scale").style.width = `${(100 * length * scale) / this.canvas.clientWidth}%`;
     const arms = ["#ff8a80", "#8be28b", "#8ab8ff"].flatMap((colour, axis) => [
       svg("line", { x2: 18 * right[axis], y2: -18 * top[axis], stroke: colour }),
       svg("text", { x: 25 * right[axis], y: -25 * top[axis], fill: colour }, "xyz"[axis]),
