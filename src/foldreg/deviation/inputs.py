@@ -143,8 +143,10 @@ def _choose_fronts(sample: Cloud, patches: orientation.Patches, viewpoint: np.nd
     if orientation.is_scanned_from_origin(patches):
         return lambda cloud: unit(-cloud.points), "towards its scanner, at the origin"
     directions, ahead = orientation.open_side(patches)
-    words = "outside, or towards ({:.2g}, {:.2g}, {:.2g}) where it is open".format(*ahead.round(2) + 0)
-    return lambda cloud: directions[patches.closest(cloud.points)], words
+    words = "towards ({:.2g}, {:.2g}, {:.2g})".format(*ahead.round(2) + 0)
+    if (unit(directions) @ ahead > 0.3).all():  # a sheet with no steep part, such as bare ground
+        return lambda cloud: np.broadcast_to(ahead, cloud.points.shape), words
+    return lambda cloud: directions[patches.closest(cloud.points)], f"outside, or {words} where it is open"
 
 
 def _file_normals(cloud: Cloud) -> np.ndarray:

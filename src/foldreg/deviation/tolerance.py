@@ -89,7 +89,7 @@ def find_regions(outside: Outside, size: float) -> tuple[Region, ...]:
     second = neighbourhoods(tree, tree.points, 2 * VOTERS)[0].ravel()
     first = np.repeat(np.arange(len(points)), 2 * VOTERS)
     lengths = np.linalg.norm(tree.points[first] - tree.points[second], axis=1) * size
-    joined = (lengths <= 2 * radii[first]) & (medians[first] * medians[second] > 0)
+    joined = (lengths <= 4 * radii[first]) & (medians[first] * medians[second] > 0)
     links = coo_array((np.ones(joined.sum(), bool), (first[joined], second[joined])), shape=(len(points),) * 2)
     labels = connected_components(links, directed=False)[1]
     order = np.lexsort((-np.abs(medians), labels))

@@ -18,7 +18,7 @@ BESIDE = 0.25  # A point lies beside a surface, not over it, if it is this share
 Z_95 = 1.96
 _FEWEST_POINTS = 4  # that give a plane, and a spread about it
 _MOST_GATHERED = 1024
-_GATHERED_RADII = 2.8
+_GATHERED_RADII = 3.6  # Wider balls are gathered less often, but take longer to go through.
 
 Single: Any = np.float32  # To the type checker, it is one more float.
 
@@ -142,7 +142,7 @@ def _within_ball(tree: Tree, place: Vector, needed: float, radius: float, ball: 
     """Have `ball` hold all points within `needed` radii of `place`. Returns `place` from the ball's centre."""
     extent = ball.extent
     offset = minus(place, (extent[0], extent[1], extent[2]))
-    if math.sqrt(dot(offset, offset)) + needed * radius < extent[3] < 2 * _GATHERED_RADII * radius:
+    if math.sqrt(dot(offset, offset)) + needed * radius < extent[3] < 1.5 * _GATHERED_RADII * radius:
         return offset
     _gather(tree, place, _GATHERED_RADII * radius, ball)
     return minus(place, place)
@@ -240,7 +240,7 @@ def _measure(
         height = dot(offset, normal)
         sideways = plus(offset, -height, normal)
         aside = math.sqrt(dot(sideways, sideways))
-        if aside > 0.5 * radius + BESIDE * abs(height):
+        if aside > 0.7 * radius + BESIDE * abs(height):
             continue
         in_own = _within_ball(scan, core, 1.42, radius, own)
         if abs(height) > radius:
