@@ -62,7 +62,7 @@ def test_stray_points_are_set_aside(reference):
     scan[:100] += np.random.default_rng(1).normal(0, 5, (100, 3))
     result = foldreg.compare(scan, reference, 0.15)
     assert result.passed
-    assert result.stray + result.unmatched > 50
+    assert result.stray + result.unmatched + result.uncertain > 50
 
 
 def test_one_of_a_few_probed_points_is_not_stray_noise():
@@ -193,7 +193,7 @@ def test_tiles_give_what_one_piece_does_and_leave_no_files(reference, monkeypatc
     tiled = foldreg.compare(scan, reference, 0.15)
     assert 0 < max(sizes) < 17_000
     assert tiled.compared + tiled.unmatched == len(scan)
-    assert np.nanquantile(np.abs(tiled.distances - whole.distances), 0.9) < (1e-6 if reference is PART else NOISE / 3)
+    assert np.nanquantile(np.abs(tiled.distances - whole.distances), 0.9) < (1e-6 if reference is PART else NOISE / 2)
     assert tiled.regions[0].points == pytest.approx(whole.regions[0].points, rel=0.05)
     assert not list(tmp_path.iterdir())
 

@@ -19,7 +19,8 @@ from foldreg.io.meshes import area_vectors
 from foldreg.io.records import blocks
 from foldreg.io.streams import CHUNK_ROWS
 
-_PATCHES = 6000
+_PROBES = 2500
+_FEWEST_SAMPLED = 20_000
 _ONE_IN = 500  # of a large cloud's rows is sampled
 _LARGEST_COORDINATE = 1e30
 
@@ -38,7 +39,7 @@ class ValidRows:
     @classmethod
     def of(cls, stream: Stream, transform: np.ndarray | None = None) -> "ValidRows":
         stream = stream.map(lambda chunk: measurable(chunk, 1))
-        _, sample = _random_rows(stream, max(4 * _PATCHES, stream.count // _ONE_IN))
+        _, sample = _random_rows(stream, max(_FEWEST_SAMPLED, stream.count // _ONE_IN))
         has_pile = _has_pile(stream, sample)
         sample = _rows_of(sample, _valid_rows(sample.points, has_pile))
         if not len(sample):
@@ -82,7 +83,7 @@ class Probes(NamedTuple):
     """Places all over the reference, to ask which of them the scan saw."""
 
     points: np.ndarray  # (K, 3)
-    fronts: np.ndarray  # (K, 3)
+    fronts: np.ndarray  # (K, 3) so that a thin wall's two sides are told apart; zero in a cloud
     areas: np.ndarray  # (K,) up to a common factor
 
 
@@ -111,15 +112,16 @@ def load_reference(stream: Stream, viewpoint: np.ndarray | None = None) -> MeshR
     if not len(tree.faces):
         raise InputError(f"{stream.head.name}: none of its triangles has an area")
     covered = np.cumsum(np.linalg.norm(area_vectors(tree.corners), axis=1))
-    chosen = np.searchsorted(covered, (np.arange(_PATCHES) + 0.5) * covered[-1] / _PATCHES)
-    weights = np.random.default_rng(0).dirichlet(np.ones(3), _PATCHES)
+    chosen = np.searchsorted(covered, (np.arange(_PROBES) + 0.5) * covered[-1] / _PROBES)
+    weights = np.random.default_rng(0).dirichlet(np.ones(3), _PROBES)
     points = np.einsum("nk,nki->ni", weights, tree.corners[chosen]) + tree.origin
-    probes = Probes(points, tree.planes[chosen, 0, :3], np.ones(_PATCHES))
+    probes = Probes(points, tree.planes[chosen, 0, :3], np.ones(_PROBES))
     return MeshReference(MeshSurface(tree), tree.origin, float(np.linalg.norm(np.ptp(tree.boxes[0], axis=0))), probes)
 
 
 def _cloud_reference(rows: ValidRows, viewpoint: np.ndarray | None) -> CloudReference:
-    sample = _rows_of(rows.sample, slice(None, None, max(len(rows.sample) // _PATCHES, 1)))
+    wanted = np.clip(rows.stream.count // 100, _PROBES, _FEWEST_SAMPLED)
+    sample = _rows_of(rows.sample, slice(None, None, max(len(rows.sample) // wanted, 1)))
     low, high = np.quantile(sample.points, [0.002, 0.998], axis=0, method="nearest")
     size = float(np.linalg.norm(high - low))
     if len(sample) < FEWEST_POINTS or not size:
@@ -128,7 +130,7 @@ def _cloud_reference(rows: ValidRows, viewpoint: np.ndarray | None) -> CloudRefe
     patches = orientation.fit_patches(sample.points, (low + high) / 2, size)
     sample = _rows_of(sample, patches.tree.order)
     fronts, front = _choose_fronts(sample, patches, viewpoint)
-    probes = Probes(sample.points, _along(patches.normals, fronts(sample)), patches.areas)
+    probes = Probes(sample.points, np.zeros_like(sample.points), patches.areas)
     return CloudReference(rows, fronts, patches.centre, size, probes, front)
 
 
@@ -151,10 +153,6 @@ def _choose_fronts(sample: Cloud, patches: orientation.Patches, viewpoint: np.nd
 
 def _file_normals(cloud: Cloud) -> np.ndarray:
     return unit(np.nan_to_num(np.asarray(cloud.normals, np.float64), posinf=0, neginf=0))
-
-
-def _along(normals: np.ndarray, fronts: np.ndarray) -> np.ndarray:
-    return np.where(np.einsum("ni,ni->n", normals, fronts)[:, None] < 0, -normals, normals)
 
 
 def _random_rows(stream: Stream, most: int) -> tuple[np.ndarray, Cloud]:

@@ -72,11 +72,12 @@ def open_side(patches: Patches) -> tuple[np.ndarray, np.ndarray]:
         height, angle = 1 - (2 * number + 1) / _VIEWS, number * np.pi * (3 - np.sqrt(5))  # a Fibonacci spiral
         across = np.array([np.cos(angle), np.sin(angle), 0])
         view = across * np.sqrt(1 - height**2) + [0, 0, height]
-        right = np.array([-across[1], across[0], 0])
-        x, y, depth = np.einsum("ni,ki->kn", points, np.array([right, np.cross(view, right), view]) / pixel)
+        right, top = np.array([-across[1], across[0], 0]), -across * height + [0, 0, np.sqrt(1 - height**2)]
+        x, y, depth = np.einsum("ni,ki->kn", points, np.array([right, top, view]) / pixel)
         _, cells = np.unique(np.floor(x) * 2**26 + np.floor(y), return_inverse=True)
         np.maximum.at(foremost := np.full(len(points), -np.inf), cells, depth)
-        votes += (depth > foremost[cells] - 1) * np.einsum("ni,i->n", normals, view) ** 3 * max(view @ ahead, 0.05)
+        cosines = np.einsum("ni,i->n", normals, view)
+        votes += (depth > foremost[cells] - 1) * cosines * cosines * cosines * max(view @ ahead, 0.05)
     directions = normals * np.sign(votes).astype(np.float32)[:, None]
     for _ in range(2):  # outvotes a patch that was seen through a gap, and rounds the edges
         directions = directions[patches.neighbours].mean(axis=1)
