@@ -115,7 +115,8 @@ def _seen(feet: Tree, fronts: np.ndarray, probes: Probes) -> np.ndarray:
     # A few stray points lie far apart, and have not seen all that is between them.
     radii = np.minimum(radii, 10 * np.median(radii))
     near = np.linalg.norm(feet.points[neighbours] - probes.points[:, None], axis=2) <= radii[:, None]
-    return (near & (np.einsum("nki,ni->nk", fronts[neighbours], probes.fronts) >= 0.1 * probes.fronts.any())).any(axis=1)
+    facing = np.einsum("nki,ni->nk", fronts[neighbours], probes.fronts) >= (0.1 if probes.fronts.any() else 0)
+    return (near & facing).any(axis=1)
 
 
 def _repeated(level: float | None, count: int) -> np.ndarray:
