@@ -232,7 +232,9 @@ def _measure(
             continue
         guess, closest = index, row(reference.points, index)
         in_other = _within_ball(reference, closest, 1.81, radius, other)
-        count, unsigned, _, _ = _plane(other, in_other, radius)
+        count, unsigned, width, thickness = _plane(other, in_other, radius)
+        if count < CYLINDER_POINTS // 2 or (thickness > 0.5 * width and count < CYLINDER_POINTS):  # too few to trust
+            count, unsigned, _, _ = _plane(other, in_other, Single(1.8) * radius)
         if count < _FEWEST_POINTS or not dot(unsigned, unsigned) > 0.5:
             continue
         normal = plus(unsigned, Single(-2 if dot(unsigned, row(fronts, index)) < 0 else 0), unsigned)

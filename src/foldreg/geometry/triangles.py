@@ -21,7 +21,7 @@ class TriangleTree(NamedTuple):
     corners: np.ndarray  # (T, 3, 3)
     planes: np.ndarray  # (T, 4, 4) unit normal and offset: of the face, then outwards across the edge from each corner
     boxes: np.ndarray  # (M, 2, 3) each node's least and greatest corner
-    spans: np.ndarray  # (M, 2) a leaf's first triangle and their number; or the first of two children, and 0
+    spans: np.ndarray  # (M, 3) a leaf's first triangle and their number, or the first child and 0; then the parent
     faces: np.ndarray  # (T,) the row of the mesh's faces that each triangle is
     slots: np.ndarray  # (F,) the reverse
 
@@ -33,7 +33,7 @@ def build_triangle_tree(vertices: np.ndarray, faces: np.ndarray) -> TriangleTree
         raise ValueError(f"a face uses a vertex that is not among the {len(vertices):,}")
     bounds, order = np.empty((len(faces), 2, 3)), np.empty(len(faces), np.int64)
     count = _bound(vertices, faces, bounds, order)
-    order, boxes, spans = order[:count], np.zeros((2 * count + 1, 2, 3)), np.zeros((2 * count + 1, 2), np.int32)
+    order, boxes, spans = order[:count], np.zeros((2 * count + 1, 2, 3)), np.zeros((2 * count + 1, 3), np.int32)
     nodes = _split(bounds, order, boxes, spans, np.empty((_BINS + 1, 2, 3)), np.empty((2, _BINS))) if count else 0
     origin, slots = boxes[0].mean(axis=0), np.full(len(faces), -1, np.int32)
     slots[order] = np.arange(count)
@@ -167,6 +167,7 @@ def _split(
         spans[node - 1, 0], spans[node - 1, 1] = nodes, 0
         spans[nodes, 0], spans[nodes, 1] = start, middle - start
         spans[nodes + 1, 0], spans[nodes + 1, 1] = middle, end - middle
+        spans[nodes, 2] = spans[nodes + 1, 2] = node - 1
         nodes += 2
     for node in range(nodes - 1, -1, -1):
         first, count = np.int64(spans[node, 0]), spans[node, 1]
@@ -256,12 +257,22 @@ def closest_point(
     nodes, gaps = stack
     x, y, z = query[0] - origin[0], query[1] - origin[1], query[2] - origin[2]
     best, best_slot, dx, dy, dz = limit * limit * (1 + 1e-15) + 1e-300, np.int64(-1), 0.0, 0.0, 0.0
-    # The last query's leaf is searched before the root, since it often gives a tight bound at once.
-    nodes[0], nodes[1], gaps[0], gaps[1] = 0, nodes[-1] if nodes[-1] < len(spans) else 0, 0.0, 0.0
-    waiting = 2 * np.int64(len(faces) > 0 and abs(x) + abs(y) + abs(z) < 1e150)
-    while waiting:
-        waiting -= 1
-        node, gap = np.uint64(nodes[waiting]), gaps[waiting]
+    if not (len(faces) and abs(x) + abs(y) + abs(z) < 1e150):
+        return -1, x, y, z
+    # Near the last query's leaf, it is quicker to climb from there than to come down from the root.
+    reached = np.uint64(nodes[-1] if nodes[-1] < len(spans) else 0)
+    size = 0.0
+    for axis in range(3):
+        size += boxes[reached, 1, axis] - boxes[reached, 0, axis]
+    reached = reached if _box_gap(boxes, reached, x, y, z) < 16 * size * size else np.uint64(0)
+    nodes[0], gaps[0], waiting = reached, 0.0, 1
+    while waiting or reached:
+        if waiting:
+            waiting -= 1
+            node, gap = np.uint64(nodes[waiting]), gaps[waiting]
+        else:
+            node = np.uint64(np.int64(reached) + 2 * (np.int64(reached) & 1) - 1)  # its sibling
+            reached, gap = np.uint64(spans[reached, 2]), _box_gap(boxes, node, x, y, z)
         while gap < best and not spans[node, 1]:  # down to the nearer child; the other waits
             left, right = np.uint64(spans[node, 0]), np.uint64(spans[node, 0] + 1)
             left_gap, right_gap = _box_gap(boxes, left, x, y, z), _box_gap(boxes, right, x, y, z)
