@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from foldreg.multiview.alignment import align
     from foldreg.multiview.result import Alignment
     from foldreg.pose.result import Registration
-    from foldreg.registration import register
+    from foldreg.registration import refine, register
 
 __all__ = [
     "Alignment",
@@ -34,6 +34,7 @@ __all__ = [
     "describe",
     "fuse",
     "read",
+    "refine",
     "register",
     "write",
 ]
@@ -53,6 +54,7 @@ _HOMES = {
     "describe": "description",
     "fuse": "fusion",
     "read": "io",
+    "refine": "registration",
     "register": "registration",
     "write": "io",
 }

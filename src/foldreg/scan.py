@@ -8,8 +8,11 @@ import numpy as np
 from foldreg.cloud import Cloud
 from foldreg.descriptors.ppf_pyramid import Voxels, describe_voxels
 from foldreg.geometry.cleaning import MOST_SAMPLED, clean
+from foldreg.geometry.dense_surface import DenseSurface
 from foldreg.geometry.scale import Coverage, measure_coverage
+from foldreg.geometry.sensor import RAYS, consecutive_triplets
 from foldreg.geometry.transforms import translation
+from foldreg.geometry.triangles import TriangleTree, build_triangle_tree
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.io import as_stream, surface_points
 from foldreg.io.measuring import measurable, stated_units, unit_ratio
@@ -32,10 +35,12 @@ class Scan:
     coverage: Coverage
     invalid: int  # rows with NaN or infinity, and those in a pile at the origin
     name: str
+    triplets: np.ndarray  # (K, 3, 3) returns in a row, which show where the sensor stood
     cloud: Cloud | None = None
     unit: float | None = None  # in metres, where the file states it
     factors: np.ndarray = field(default_factory=lambda: np.ones(4))  # for x, y, z and a homogeneous 1
     _described: dict[tuple[float, bytes, Model], Voxels] = field(default_factory=dict, init=False, repr=False)
+    _surface: list[DenseSurface] = field(default_factory=list, init=False, repr=False)
 
     def scaled(self, factor: float) -> "Scan":
         """The same scan in another unit."""
@@ -43,12 +48,30 @@ class Scan:
             return self
         coverage = self.coverage._replace(area=self.coverage.area * factor**2)
         cloud = self.cloud and replace(self.cloud, points=self.cloud.points * factor)
-        moved = replace(self, points=self.points * factor, centre=self.centre * factor, coverage=coverage, cloud=cloud)
-        return replace(moved, unit=self.unit and self.unit / factor, factors=self.factors * (factor, factor, factor, 1))
+        lengths = {name: getattr(self, name) * factor for name in ("points", "centre", "triplets")}
+        units = {"unit": self.unit and self.unit / factor, "factors": self.factors * (factor, factor, factor, 1)}
+        return replace(self, **lengths, **units, coverage=coverage, cloud=cloud)
 
     def in_unit(self, unit: float | None) -> "Scan":
         """The same scan in a unit of so many metres. It stays as it is unless both units are known."""
         return self.scaled(unit_ratio(self.unit, unit))
+
+    @property
+    def surface(self) -> DenseSurface:
+        """The scan at its sensor's resolution, which is built on first use and kept."""
+        if not self._surface:
+            self._surface.append(DenseSurface(self.points, self.coverage.area, self.triplets, self._triangles()))
+        return self._surface[0]
+
+    def _triangles(self) -> TriangleTree | None:
+        """None for a cloud, and for a file in which most vertices belong to no face."""
+        if self.cloud is None or self.cloud.faces is None or not len(self.cloud.faces):
+            return None
+        valid = np.count_nonzero(np.isfinite(self.cloud.points).all(axis=1))
+        if 2 * np.count_nonzero(np.bincount(self.cloud.faces.ravel())) < valid:
+            return None
+        tree = build_triangle_tree(self.cloud.points - self.centre, self.cloud.faces)
+        return tree if len(tree.faces) else None
 
     def voxels(self, frame: VoxelFrame, model: Model) -> Voxels:
         """Its description in `frame`. The latest few are kept, so one scan against many is described once a size."""
@@ -79,9 +102,16 @@ def prepare(given: Any, name: str, scale: float = 1.0) -> Scan:
     else:
         count = len(rows := surface_points(cloud))
         chunks = (rows[start : start + MOST_SAMPLED] for start in range(0, max(count, 1), MOST_SAMPLED))
-    points, centre, invalid = clean(chunks, count, stream.head.name)
-    factors = np.array([1, 1, height_factor, 1])
-    return Scan(points, centre, measure_coverage(points), invalid, stream.head.name, cloud, unit, factors).scaled(scale)
+    runs = []
+
+    def noting_triplets(chunk: np.ndarray) -> np.ndarray:  # before a large scan is sampled, which parts neighbours
+        runs.append(consecutive_triplets(chunk, -(-RAYS * len(chunk) // max(count, 1))))
+        return chunk
+
+    points, centre, invalid = clean(map(noting_triplets, chunks), count, stream.head.name)
+    triplets, factors = np.concatenate(runs) - centre, np.array([1, 1, height_factor, 1])
+    scan = Scan(points, centre, measure_coverage(points), invalid, stream.head.name, triplets, cloud, unit, factors)
+    return scan.scaled(scale)
 
 
 def in_own_coordinates(poses: np.ndarray, source: Scan, target: Scan) -> np.ndarray:

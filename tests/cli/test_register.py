@@ -12,10 +12,12 @@ from foldreg import io
 from foldreg.cli import app
 from foldreg.cloud import Cloud, CoordinateSystem
 from foldreg.geometry.transforms import apply_transform, invert, random_motion
+from foldreg.pose.result import Movement
 
 MOTION = random_motion(np.random.default_rng(0), 5e6)
 POINTS = np.random.default_rng(1).uniform(-5, 5, (200, 3))
 ALIGNED = foldreg.Registration(MOTION, "aligned", "", 0.987, 0.62, 0.004, 0.05, np.eye(6), (), (3, 0), 0.25)
+ALIGNED = replace(ALIGNED, overlaps=(0.62, 0.4), uncertainty=0.00012, moved=Movement(1.5, 30.0))
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +53,10 @@ def test_the_report(answer):
     assert lines[7:] == [
         "Verdict:    aligned",
         "Confidence: 0.99",
-        "Overlap:    62%",
+        "Moved:      1.5, and turned by 30 degrees",
+        "Overlap:    62% of the source, 40% of the target",
         "RMSE:       0.004",
+        "Precision:  0.00012",
         "Voxel size: 0.05",
         "Ignored:    3 invalid points in the source, 0 in the target",
         "Time:       0.25 s",
@@ -79,6 +83,9 @@ def test_options_and_column_names_reach_the_library(answer):
     (source, _, options), (plain, named, on_gpu) = answer.calls
     assert on_gpu["device"] == "cuda"
     assert options == {
+        "init": None,
+        "within": None,
+        "motion": "rigid",
         "method": "foldreg",
         "descriptor": None,
         "model": None,
@@ -161,3 +168,40 @@ def test_a_scan_in_millimetres_registers_to_a_cad_part_of_twelve_triangles():
     assert result.exit_code == 0
     assert json.loads(result.stdout)["ignored_points"] == [7, 0]
     assert_allclose(io.read("moved.ply").points[:-7], surface, atol=0.02)
+
+
+def test_a_guess_reaches_the_library(answer):
+    io.write_matrix("guess.txt", MOTION)
+    register("a.ply b.las --init guess.txt --within 0.5 --motion level")
+    register("a.ply b.las --init identity")
+    (*_, from_file), (*_, identity) = answer.calls
+    assert_array_equal([from_file["init"], identity["init"]], [MOTION, np.eye(4)])
+    assert (from_file["within"], from_file["motion"]) == (0.5, "level")
+
+
+@pytest.mark.parametrize("arguments", ["a.ply b.las --within 1", "a.ply b.las --motion shear", "a.ply"])
+def test_what_cannot_be_meant_gets_one_line(arguments):
+    result = register(arguments)
+    assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)
+
+
+def test_several_sources_get_a_result_and_a_file_each(example):
+    io.write("near.ply", apply_transform(example.truth, example.source))
+    io.write("far.ply", example.source)
+    io.write("target.ply", example.target)
+    assert register("near.ply far.ply target.ply --matrix out").exit_code == 2
+    Path("out").mkdir()
+    result = register("near.ply far.ply target.ply --json --matrix out -o out")
+    near, far = map(json.loads, result.stdout.splitlines())
+    assert (result.exit_code, near["source"], far["source"]) == (0, "near.ply", "far.ply")
+    assert near["moved"][0] < 0.03 < far["moved"][0]
+    assert_array_equal(io.read_matrix("out/far.matrix.txt"), far["transform"])
+    assert_allclose(io.read("out/far.ply").points, io.read("out/near.ply").points, atol=0.03)
+
+
+def test_refine_needs_a_start_that_is_near(example):
+    io.write_matrix("start.txt", example.truth)
+    scans = [str(example.folder / name) for name in ("source.ply", "target.ply")]
+    near, far = (CliRunner().invoke(app, ["refine", *scans, *start]) for start in (["--init", "start.txt"], []))
+    assert (near.exit_code, far.exit_code) == (0, 1)
+    assert "Try register" in far.stdout

@@ -19,6 +19,7 @@ BAD_INPUT = 2
 WENT_WRONG = 3
 COMMANDS = (
     "register",
+    "refine",
     "align",
     "compare",
     "apply",
@@ -138,7 +139,7 @@ def main() -> None:
     """Run the command line."""
     _unwind_on_termination()
     with _exit_statuses():
-        if sys.argv[1:2] == ["register"] and "--help" not in sys.argv:
+        if sys.argv[1:2] in (["register"], ["refine"]) and "--help" not in sys.argv:
             _run_briskly()
         else:
             app(prog_name="foldreg")

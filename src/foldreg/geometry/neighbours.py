@@ -47,6 +47,14 @@ def nearest(tree: Tree, queries: np.ndarray, count: int) -> np.ndarray:
     return found if found.shape[1] == count else np.take(found, np.arange(count), axis=1, mode="wrap")
 
 
+def closest(tree: Tree, queries: np.ndarray, limit: float, hints: np.ndarray | None = None) -> np.ndarray:
+    """The index (Q,) of each query's nearest point, or -1 past `limit`. A `renumbered` tree takes earlier answers as
+    `hints`, which make the search quicker."""
+    found = np.full(len(queries), -1, np.int32) if hints is None else hints.copy()
+    _closest(*tree, np.ascontiguousarray(queries, np.float32), np.float32(limit**2), found)
+    return found
+
+
 def within(tree: Tree, queries: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
     """`starts` (Q + 1,) and `members`: the points within `radius` of query q are `members[starts[q]:starts[q + 1]]`.
 
@@ -99,6 +107,41 @@ def _collect(
             node += 1
         starts[query + 1] = count
     return len(queries)
+
+
+@kernel
+def _closest(
+    points: np.ndarray,
+    order: np.ndarray,
+    boxes: np.ndarray,
+    spans: np.ndarray,
+    queries: np.ndarray,
+    limit: np.float32,
+    found: np.ndarray,
+) -> None:
+    for query in range(len(queries)):
+        x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
+        node, best, least = 0, np.int64(-1), limit
+        start, end = np.int64(found[query]), np.int64(found[query] + 1)
+        if start < 0:  # a first bound comes from the leaf on the query's side of every split
+            while spans[node, 2] != node + 1:
+                left, right = node + 1, int(spans[node + 1, 2])
+                node = left if _squared_gap(boxes, left, x, y, z) <= _squared_gap(boxes, right, x, y, z) else right
+            start, end, node = np.int64(spans[node, 0]), np.int64(spans[node, 1]), 0
+        while start < end:
+            for i in range(np.uint32(start), np.uint32(end)):
+                dx, dy, dz = x - points[i, 0], y - points[i, 1], z - points[i, 2]
+                squared = dx * dx + dy * dy + dz * dz
+                best, least = (np.int64(i), squared) if squared < least else (best, least)
+            start = end
+            while node < len(boxes) and start == end:
+                if _squared_gap(boxes, node, x, y, z) >= least:
+                    node = int(spans[node, 2])
+                    continue
+                if spans[node, 2] == node + 1:
+                    start, end = np.int64(spans[node, 0]), np.int64(spans[node, 1])
+                node += 1
+        found[query] = order[best] if best >= 0 else -1
 
 
 @kernel

@@ -22,11 +22,29 @@ def apply_transform(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def invert(transform: np.ndarray) -> np.ndarray:
-    """The opposite motion, of one matrix or of each in a stack (..., 4, 4)."""
+    """The opposite motion or similarity, of one matrix or of each in a stack (..., 4, 4)."""
     inverse = transform.copy()
-    inverse[..., :3, :3] = transform[..., :3, :3].mT
+    inverse[..., :3, :3] = transform[..., :3, :3].mT / _squared_scales(transform)
     inverse[..., :3, 3:] = -inverse[..., :3, :3] @ transform[..., :3, 3:]
     return inverse
+
+
+def adjoint(poses: np.ndarray) -> np.ndarray:
+    """(..., 6, 6): takes a small rotation and translation before each pose to the same motion after it."""
+    rotations, result = poses[..., :3, :3] / np.sqrt(_squared_scales(poses)), np.zeros((*poses.shape[:-2], 6, 6))
+    result[..., :3, :3], result[..., 3:, 3:] = rotations, poses[..., :3, :3]
+    result[..., 3:, :3] = np.cross(poses[..., :3, 3:], rotations, axis=-2)
+    return result
+
+
+def scale_of(transform: np.ndarray) -> float:
+    """The factor by which a similarity enlarges."""
+    return float(np.sqrt(_squared_scales(transform).item()))
+
+
+def _squared_scales(poses: np.ndarray) -> np.ndarray:
+    """(..., 1, 1), from the third column, which a level motion has exactly."""
+    return np.square(poses[..., :3, 2:3]).sum(axis=-2, keepdims=True)
 
 
 def pose_distances(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -50,7 +68,7 @@ def distinct_poses(poses: np.ndarray, points: np.ndarray, apart: float) -> list[
 
 def rotation_degrees(transform: np.ndarray) -> float:
     """The angle by which a motion rotates."""
-    rotation = transform[:3, :3]
+    rotation = transform[:3, :3] / scale_of(transform)
     sine = np.linalg.norm(rotation - rotation.T) / np.sqrt(8)
     return float(np.degrees(np.arctan2(sine, (np.trace(rotation) - 1) / 2)))
 

@@ -66,12 +66,16 @@ def _search_pair(pair: Pair, plan: list[tuple[VoxelFrame, Effort]], model: Model
     )
     judgement, chances = judge(ranking), ranking.chances
     if judgement.verdict == "ambiguous":
-        kept, ambiguity = dict.fromkeys([0, *judgement.rivals], judgement.confidence), judgement.reason
+        kept = [(pose, judgement.confidence) for pose in (ranking.poses[0], *judgement.rivals)]
+        ambiguity = judgement.reason
     else:
-        kept = {index: min(float(chance), judgement.confidence) for index, chance in enumerate(chances)}
-        kept, ambiguity = {index: chance for index, chance in kept.items() if chance >= _LEAST_CHANCE}, ""
+        kept = [
+            (pose, min(float(chance), judgement.confidence))
+            for pose, chance in zip(ranking.poses, chances, strict=True)
+        ]
+        kept, ambiguity = [(pose, chance) for pose, chance in kept if chance >= _LEAST_CHANCE], ""
     first_look = source[0], target[0], plan[0][0]
     return [
-        measure_contact(pair, ranking.poses[index], *first_look, confidence=confidence, ambiguity=ambiguity)
-        for index, confidence in list(kept.items())[:_MOST_POSES]
+        measure_contact(pair, pose, *first_look, confidence=confidence, ambiguity=ambiguity)
+        for pose, confidence in kept[:_MOST_POSES]
     ]

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
-from foldreg.geometry.transforms import invert
+from foldreg.geometry.transforms import adjoint, invert
 from foldreg.multiview.contact import Contact
 
 _TOLERANCE = 0.7  # voxels; a contact whose surfaces are pulled well past this apart hardly counts
@@ -29,7 +29,7 @@ def optimise(poses: np.ndarray, contacts: Sequence[Contact], steps: int = 10) ->
         errors = relative @ undone
         residuals = np.hstack([Rotation.from_matrix(errors[:, :3, :3]).as_rotvec(), errors[:, :3, 3]])[:, :, None]
         squared_gaps = (residuals.mT @ information @ residuals)[:, 0, 0] / strengths
-        jacobians = np.concatenate([_adjoint(relative), np.broadcast_to(-np.eye(6), information.shape)], axis=2)
+        jacobians = np.concatenate([adjoint(relative), np.broadcast_to(-np.eye(6), information.shape)], axis=2)
         weighted = jacobians.mT @ information / (1 + squared_gaps / _TOLERANCE**2)[:, None, None]
         system = sparse.csc_array(((weighted @ jacobians).ravel(), places))[6:, 6:]
         system += sparse.diags_array(np.full(system.shape[0], _DAMPING * np.median(strengths)))
@@ -45,11 +45,3 @@ def small_motions(steps: np.ndarray) -> np.ndarray:
     motions = np.tile(np.eye(4), (len(steps), 1, 1))
     motions[:, :3, :3], motions[:, :3, 3] = Rotation.from_rotvec(steps[:, :3]).as_matrix(), steps[:, 3:]
     return motions
-
-
-def _adjoint(poses: np.ndarray) -> np.ndarray:
-    """Takes a small motion before each pose to the same motion after it."""
-    adjoint = np.zeros((len(poses), 6, 6))
-    adjoint[:, :3, :3] = adjoint[:, 3:, 3:] = poses[:, :3, :3]
-    adjoint[:, 3:, :3] = np.cross(poses[:, :3, 3:], poses[:, :3, :3], axis=1)
-    return adjoint

@@ -24,10 +24,15 @@ class Ranking:
     attempt: Attempt
     earlier: Sequence[Attempt]
     chosen: int = 0  # the pose to answer with, which is the likeliest unless the user asked for another source's
+    is_imposed: bool = False  # that pose came from such a source, and no other may take its place
 
     @property
     def chances(self) -> np.ndarray:
         return chances(self.scores)
+
+    def take(self, rows: np.ndarray) -> "Ranking":
+        evidence = Evidence(*(part[rows] for part in self.evidence))
+        return replace(self, poses=self.poses[rows], scores=self.scores[rows], evidence=evidence)
 
 
 def rank(poses: np.ndarray, attempt: Attempt, earlier: Sequence[Attempt] = (), mapper: Mapper = map) -> Ranking:
@@ -42,8 +47,7 @@ def rank(poses: np.ndarray, attempt: Attempt, earlier: Sequence[Attempt] = (), m
     votes = [evidence, *(other.verify(poses) for other in earlier)]
     scores = np.mean([score_poses(vote.features, attempt.model.ranker) for vote in votes], axis=0)
     order = np.argsort(-scores, kind="stable")
-    order = order[attempt.distinct(poses[order])]
-    return Ranking(poses[order], scores[order], Evidence(*(part[order] for part in evidence)), attempt, earlier)
+    return Ranking(poses, scores, evidence, attempt, earlier).take(order[attempt.distinct(poses[order])])
 
 
 def with_chosen(ranking: Ranking, candidates: np.ndarray, mapper: Mapper = map) -> Ranking:
@@ -65,7 +69,9 @@ def with_chosen(ranking: Ranking, candidates: np.ndarray, mapper: Mapper = map) 
         return np.concatenate([new[:1], old[~same]])[order]
 
     poses, evidence = merged(own.poses, ranking.poses), Evidence(*map(merged, own.evidence, ranking.evidence))
-    return replace(ranking, poses=poses, scores=scores[order], evidence=evidence, chosen=int(order.argmin()))
+    return replace(
+        ranking, poses=poses, scores=scores[order], evidence=evidence, chosen=int(order.argmin()), is_imposed=True
+    )
 
 
 def score_poses(features: np.ndarray, ranker: Weights) -> np.ndarray:

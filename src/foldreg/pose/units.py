@@ -1,8 +1,21 @@
-"""Telling when two clouds are probably in different units."""
+"""Finding the scale between two scans: an unknown one, or the unit factor that a failed pair may lack."""
 
 import math
+from dataclasses import replace
 
-from foldreg.scan import Scan
+import numpy as np
+
+from foldreg.executors.threads import Mapper
+from foldreg.geometry.transforms import scale_of
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.model import Model
+from foldreg.pose.attempt import make_attempt
+from foldreg.pose.decision import fine_answer
+from foldreg.pose.finishing import Finisher
+from foldreg.pose.pair import Pairing
+from foldreg.pose.planning import EFFORTS, usual_voxel_size
+from foldreg.pose.prior import Prior
+from foldreg.pose.ranking import Ranking, rank
 
 _UNITS = {
     1000.0: ("millimetres", "metres"),
@@ -12,21 +25,60 @@ _UNITS = {
     10.0: ("millimetres", "centimetres"),
     1 / 0.3048: ("feet", "metres"),
 }
-_LEAST_RATIO = 2.7  # two scans of one thing often differ by less than this
+_LEAST_RATIO = 2.0  # two scans of one thing often differ in size by less than this
 _SLACK = 3.2
+_STEP = 1.18  # descriptors bear half of this
+_STEPS = 6  # each way from the scale at which the two scans cover the same area
+_SURE = 3.5  # the ranker's score that ends the tries
+_FINALISTS = 3
 
 
-def unit_hint(source: Scan, target: Scan, source_scale: float) -> str:
-    """A sentence to add to a failure where the clouds' sizes differ by about a unit factor; otherwise empty."""
-    ratio = math.sqrt(source.coverage.area / target.coverage.area)
+def with_scale_found(pair: Pairing, model: Model, seed: int, mapper: Mapper) -> Pairing:
+    """The pair with the source at about the target's scale, starting from the guess's scale if there is one."""
+    frame = VoxelFrame.random(usual_voxel_size(pair.target), np.random.default_rng(seed))
+    middle = 1.0 if pair.guess is not None else math.sqrt(pair.target.coverage.area / pair.source.coverage.area)
+    pair.target.voxels(frame, model)
+
+    def look(step: int) -> tuple[Pairing, Ranking]:
+        scaled = pair.rescaled(middle * _STEP**step)
+        return scaled, _first_look(scaled, frame, model, map, hard=False)
+
+    def at_its_scale(scaled: Pairing, ranking: Ranking) -> tuple[Pairing, Ranking]:
+        finisher = Finisher(scaled, frame.voxel_size, map)
+        factor = np.clip(scale_of(finisher.pose(finisher.fit(ranking.poses[0], 0.5))), 1 / _STEP, _STEP)
+        scaled = scaled.rescaled(1 / factor if scaled.is_swapped else factor)
+        return scaled, _first_look(scaled, frame, model, map, hard=ranking.scores[0] < _SURE)
+
+    tries: list[tuple[Pairing, Ranking]] = []
+    for steps in zip(range(0, -_STEPS - 1, -1), range(1, _STEPS + 2), strict=True):
+        tries = sorted([*tries, *mapper(look, steps)], key=lambda one: -one[1].scores[0])[:_FINALISTS]
+        if tries[0][1].scores[0] > _SURE:
+            return at_its_scale(*tries[0])[0]
+    return max(mapper(lambda one: at_its_scale(*one), tries), key=lambda one: one[1].scores[0])[0]
+
+
+def unit_advice(pair: Pairing, model: Model, mapper: Mapper) -> str:
+    """A sentence for a failure where the scans differ much in size. It names a unit factor only if that aligns them."""
+    ratio = math.sqrt(pair.source.coverage.area / pair.target.coverage.area)
     larger = max(ratio, 1 / ratio)
-    factor = min(_UNITS, key=lambda factor: abs(math.log(larger / factor)))
-    if not _LEAST_RATIO < larger < _SLACK * factor:
+    if larger < _LEAST_RATIO or pair.prior.motion == "similarity":
         return ""
-    source_unit, target_unit = _UNITS[factor][:: 1 if ratio > 1 else -1]
-    scale = source_scale * (1 / factor if ratio > 1 else factor)
-    which, rounded = "source" if ratio > 1 else "target", float(f"{larger:.2g}")
-    return (
-        f" The {which} is about {rounded:g} times the other's size: if the source is in "
-        f"{source_unit} and the target in {target_unit}, pass --source-scale {scale:g} (source_scale in Python)."
-    )
+    frame = VoxelFrame.random(usual_voxel_size(pair.target), np.random.default_rng(0))
+    size = f" The {'source' if ratio > 1 else 'target'} is about {float(f'{larger:.2g}'):g} times the other's size"
+    for factor in sorted(_UNITS, key=lambda factor: abs(math.log(larger / factor)))[:2]:
+        scaled = replace(pair.rescaled(1 / factor if ratio > 1 else factor), prior=Prior(pair.prior.motion), guess=None)
+        is_near = 1 / _SLACK < larger / factor < _SLACK
+        ranking = _first_look(scaled, frame, model, mapper, hard=True) if is_near else None
+        if ranking and ranking.scores[0] > 0 and fine_answer(scaled, ranking, mapper).judgement.verdict == "aligned":
+            source_unit, target_unit = _UNITS[factor][:: 1 if ratio > 1 else -1]
+            return (
+                f"{size}, and they align with the source in {source_unit} and the target in {target_unit}: pass "
+                f"--source-scale {scaled.source.factors[0]:g} (source_scale in Python)."
+            )
+    return f"{size}, and no usual unit factor aligns them. If their scales may differ, pass --motion similarity."
+
+
+def _first_look(pair: Pairing, frame: VoxelFrame, model: Model, mapper: Mapper, hard: bool) -> Ranking:
+    moving, fixed = pair.voxels(frame, model, mapper)
+    attempt = make_attempt(moving, fixed, frame, EFFORTS[1 if hard else 0], model, mapper)
+    return rank(attempt.hypotheses, attempt, (), mapper)

@@ -56,7 +56,7 @@ class Evidence(NamedTuple):
     """For each of H poses. Lengths are in voxels, and places are in the fixed scan's frame."""
 
     features: np.ndarray  # (H, len(FEATURES)) float32
-    overlap: np.ndarray  # (H,) the larger of the two scans' shares that touch the other
+    overlaps: np.ndarray  # (H, 2) the share of the moving scan that touches the fixed one, and the reverse
     rmse: np.ndarray  # (H,) of the touching cells' heights above the fixed surface
     inliers: np.ndarray  # (H,) cells of both scans
     conflicting: np.ndarray  # (H,) cells of both scans that hover over the other's surface or cross it
@@ -64,6 +64,10 @@ class Evidence(NamedTuple):
     roughness: np.ndarray  # (H,) the mean squared thickness of the inliers' surroundings, over their length
     centres: np.ndarray  # (H, 3) of the inliers
     radii: np.ndarray  # (H,) their spread; a unit rotation in `hessian` moves a point this far out by one voxel
+
+    @property
+    def overlap(self) -> np.ndarray:
+        return self.overlaps.max(axis=1)
 
 
 def verify(
@@ -87,7 +91,7 @@ def verify(
     ]
     return Evidence(
         features=np.log1p(np.maximum(np.hstack(columns), 0), dtype=np.float32),
-        overlap=np.maximum(forward["touching"] / sizes[0], backward["touching"] / sizes[1]),
+        overlaps=np.column_stack([forward["touching"], backward["touching"]]) / sizes,
         rmse=np.sqrt(forward["squared_height"] / np.maximum(forward["touching"], 1)),
         inliers=forward["inliers"] + backward["inliers"],
         conflicting=forward["hovering"] + backward["hovering"] + forward["crossing"] + backward["crossing"],

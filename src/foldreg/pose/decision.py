@@ -1,0 +1,164 @@
+"""From the search's ranking to the answer: finish the pose and its rivals, and judge them on the scans' own points."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldreg.executors.threads import Mapper
+from foldreg.geometry.transforms import distinct_poses
+from foldreg.pose.attempt import SAME_POSE
+from foldreg.pose.contradiction import refutations, share_contradicted
+from foldreg.pose.finishing import Finisher
+from foldreg.pose.guided import SLACK, beyond_reason
+from foldreg.pose.information import coarse_precision
+from foldreg.pose.objections import find_objection, mirror_objection
+from foldreg.pose.pair import Pairing
+from foldreg.pose.ranking import Ranking
+from foldreg.pose.refinement import Fit
+from foldreg.pose.result import Answer
+from foldreg.pose.rivals import best_mirrored, find_repeats
+from foldreg.pose.support import Support, measure_support
+from foldreg.pose.verdict import NO_EVIDENCE, NO_RIVALS, TRUSTED, Judgement, failed, judge, repeats_reason
+
+_BEYOND_DOUBT = 0.998  # a chance that no lack of support would bring under `TRUSTED`
+_FINALISTS = 4
+_SLACK = 0.25  # voxels by which a finished pose may miss the user's bound
+_HOPELESS = -8.0  # a score that no support would raise to `TRUSTED`
+_LEAST_LIFT_KEPT = 0.3  # of the best copy's, up to `_AMPLE_LIFT`
+_AMPLE_LIFT = 60.0
+_LEAST_SCALE_HOLD = 1.5
+_UNCHANGED = 0.015  # of the points; more could be furniture that moved, or a room turned round
+
+
+def coarse_answer(pair: Pairing, ranking: Ranking) -> Answer:
+    """The search's own pose and verdict, with no fine stage."""
+    frame, chosen = ranking.attempt.frame, ranking.take(np.array([ranking.chosen]))
+    evidence, judgement = chosen.evidence, judge(ranking, pair.prior.motion)
+    rmse, overlaps = float(evidence.rmse[0] * frame.voxel_size), tuple(evidence.overlaps[0].tolist())
+    judgement = judgement._replace(rivals=pair.held(judgement.rivals))
+    return Answer(
+        pair.held(chosen.poses)[0], judgement, frame.voxel_size, rmse, overlaps, coarse_precision(evidence, frame)
+    )
+
+
+def fine_answer(pair: Pairing, ranking: Ranking, mapper: Mapper) -> Answer:
+    finisher = Finisher(pair, ranking.attempt.frame.voxel_size, mapper)
+    ranking, fit, support = _with_support(ranking, finisher, mapper)
+    is_held = support is not None and support.is_conclusive and finisher.refiner.is_precise
+    judgement = judge(ranking, pair.prior.motion, is_held)
+    if ranking.scores[0] < 0 and judgement.verdict == "failed":
+        return finisher.answer(fit or finisher.fit(ranking.poses[ranking.chosen]), judgement)
+
+    def finish() -> tuple[Fit, str]:
+        finished = fit or finisher.fit(ranking.poses[ranking.chosen])
+        return finished, find_objection(finisher, finished)
+
+    def look_for_rivals() -> tuple[np.ndarray, Ranking | None]:
+        pose = ranking.poses[ranking.chosen]
+        return find_repeats(pose, ranking.poses, ranking.attempt, finisher.refiner.is_precise), best_mirrored(ranking)
+
+    (first, objection), (copies, mirrored) = mapper(lambda task: task(), (finish, look_for_rivals))
+    if judgement.is_free:
+        return finisher.answer(first, judgement._replace(rivals=pair.held(judgement.rivals)))
+    best, judgement = _among_copies(first, copies, judgement, ranking, finisher, mapper)
+    objection = objection if best is first else find_objection(finisher, best)
+    objection = objection or mirror_objection(finisher, best, ranking, mirrored)
+    if not objection and not pair.admits(finisher.pose(best)[None], _SLACK * finisher.refiner.voxel_size)[0]:
+        objection = beyond_reason(pair)
+    needs_scale = judgement.verdict == "aligned" and pair.prior.motion == "similarity"
+    if needs_scale and measure_support(best, finisher.refiner).hold < _LEAST_SCALE_HOLD:
+        reason = "The shared surface does not fix the scale: like a bare corner, it fits at any size."
+        judgement = Judgement("ambiguous", reason, 0.5, NO_RIVALS)
+    return finisher.answer(best, failed(objection) if objection else judgement)
+
+
+def answer_near_guess(finisher: Finisher, starts: list[float]) -> tuple[Answer | None, Fit]:
+    """Finish the guess from each tolerance in turn, with no network. Gives an answer only where the fit is conclusive,
+    and the best fit in any case."""
+    pair, tried = finisher.pair, list[tuple[float, Fit]]()
+    for start in starts:
+        fit = finisher.fit(pair.start, start)
+        support = measure_support(fit, finisher.refiner)
+        is_allowed = pair.admits(finisher.pose(fit)[None], _SLACK * finisher.refiner.voxel_size)[0]
+        is_sound = support.is_conclusive and share_contradicted(fit, finisher.refiner) < _UNCHANGED
+        if is_sound and is_allowed and not find_objection(finisher, fit):
+            confidence = float(1 / (1 + np.exp(-support.log_odds)))
+            return finisher.answer(fit, Judgement("aligned", "", confidence, NO_RIVALS)), fit
+        tried.append((support.log_odds, fit))
+    return None, max(tried, key=lambda one: one[0])[1]
+
+
+def _with_support(ranking: Ranking, finisher: Finisher, mapper: Mapper) -> tuple[Ranking, Fit | None, Support | None]:
+    """Where the ranker is in doubt, finish its finalists and add their support to their scores.
+
+    Also gives the chosen pose's fit and support, if they were needed.
+    """
+    if ranking.chances[0] > _BEYOND_DOUBT or ranking.scores[0] < _HOPELESS or ranking.chosen:
+        return ranking, None, None
+
+    def finish(pose: np.ndarray) -> tuple[Fit, Support]:
+        fit = finisher.fit(pose)
+        return fit, measure_support(fit, finisher.refiner)
+
+    finished, scores = [finish(ranking.poses[0])], ranking.scores.copy()
+    scores[0] += finished[0][1].log_odds
+    # Support raises a wrong pose too, so each rival that could overtake this one gets its own.
+    rivals = np.count_nonzero(ranking.scores[1:_FINALISTS] > max(_HOPELESS, min(ranking.scores[0] - 5, scores[0] - 9)))
+    finished += mapper(finish, ranking.poses[1 : 1 + rivals])
+    scores[1 : len(finished)] += [support.log_odds for _, support in finished[1:]]
+    poses = ranking.poses.copy()
+    poses[: len(finished)] = [finisher.pose(fit) for fit, _ in finished]
+    order = np.argsort(-scores, kind="stable")
+    order = order[ranking.attempt.distinct(poses[order])]
+    order = order if 0 in order or not ranking.is_imposed else np.append(0, order[1:])
+    chosen = int(order.argmin()) if ranking.is_imposed else 0
+    ranking = replace(ranking, scores=scores, chosen=chosen).take(order)
+    fit, support = finished[order[chosen]] if order[chosen] < len(finished) else (None, None)
+    return ranking, fit, support
+
+
+def _among_copies(
+    fit: Fit, copies: np.ndarray, judgement: Judgement, ranking: Ranking, finisher: Finisher, mapper: Mapper
+) -> tuple[Fit, Judgement]:
+    """Finish the copies and the ranker's own rivals, and keep those that no other rules out."""
+    pair, voxel_size, points = finisher.pair, finisher.refiner.voxel_size, ranking.attempt.moving.cells.points
+    copies = np.concatenate([finisher.pose(fit)[None], copies, judgement.rivals])
+    copies = copies[ranking.attempt.distinct(copies)][1:]
+    if pair.prior.within is None:  # a copy beyond the bound is no answer, yet it can show the guess to be false
+        copies = copies[pair.admits(copies, SLACK * voxel_size)]
+    if not len(copies):
+        return fit, judgement
+    fits = [fit, *mapper(finisher.fit, copies)]
+    poses = np.array([finisher.pose(one) for one in fits])
+    # The ranker cannot tell copies apart, so whichever is left gets the chances of them all.
+    is_copy = pair.distances(ranking.poses, np.concatenate([poses, copies])).min(axis=1) < SAME_POSE * voxel_size
+    is_copy[ranking.chosen] = True
+    chance = float(ranking.chances[is_copy].sum())
+    left = _unrefuted(
+        [fits[index] for index in distinct_poses(ranking.attempt.frame.poses_in(poses), points, 1)], finisher
+    )
+    if ranking.is_imposed and left[0] is not fit:
+        return fit, failed("The default search finds a pose that fits better.")
+    left = [one for one in left if one is fit or pair.admits(finisher.pose(one)[None], _SLACK * voxel_size)[0]]
+    if not left:
+        return fit, failed(beyond_reason(pair))
+    if pair.guess is not None and not ranking.is_imposed:
+        left.sort(key=lambda one: pair.distances(finisher.pose(one)[None], pair.start[None]).item())
+    rivals = np.array([finisher.pose(one) for one in left])[1:]
+    if len(rivals) and (chance > 0.5 or judgement.verdict == "ambiguous"):
+        return left[0], Judgement("ambiguous", repeats_reason(len(rivals)), chance / len(left), rivals)
+    if chance >= TRUSTED:
+        return left[0], Judgement("aligned", "", chance, NO_RIVALS)
+    return left[0], failed(judgement.reason if judgement.verdict == "failed" else NO_EVIDENCE, chance / len(left))
+
+
+def _unrefuted(fits: list[Fit], finisher: Finisher) -> list[Fit]:
+    if len(fits) > 1:
+        refuted = refutations(fits, finisher.refiner).any(axis=0)
+        fits = [fits[index] for index in np.flatnonzero(~refuted)] or fits
+    if len(fits) == 1:
+        return fits
+    # A copy fits as tightly as the original. A look-alike, such as a room turned round, is off by centimetres.
+    lifts = [measure_support(fit, finisher.refiner, with_scale=False).lift for fit in fits]
+    least = _LEAST_LIFT_KEPT * min(max(lifts), _AMPLE_LIFT)
+    return [fit for fit, lift in zip(fits, lifts, strict=True) if lift >= least]

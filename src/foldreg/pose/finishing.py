@@ -1,0 +1,61 @@
+"""Fine alignment of a pair's poses, and the figures that users are given for one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldreg.executors.threads import Mapper
+from foldreg.geometry.transforms import invert
+from foldreg.pose.information import fine_precision
+from foldreg.pose.pair import Pairing
+from foldreg.pose.refinement import Fit, Refiner
+from foldreg.pose.residuals import measure_residuals
+from foldreg.pose.result import Answer
+from foldreg.pose.verdict import Judgement
+
+START = 0.25  # voxels; the tolerance from which a coarse pose is finished
+_OVERLAP_SAMPLES = 300
+_TOUCHING = 0.4  # voxels
+
+
+class Finisher:
+    """Takes and gives the stages' poses. Inside, a mesh is always the fixed side, so that its triangles are used."""
+
+    def __init__(self, pair: Pairing, voxel_size: float, mapper: Mapper) -> None:
+        moving, fixed = mapper(lambda scan: scan.surface, (pair.moving, pair.fixed))
+        self.pair, self.is_reversed = pair, bool(moving.triangles and not fixed.triangles)
+        moving, fixed = (fixed, moving) if self.is_reversed else (moving, fixed)
+        self.refiner = Refiner(moving, fixed, voxel_size, pair.prior.motion)
+
+    @property
+    def moves_the_source(self) -> bool:
+        return self.is_reversed == self.pair.is_swapped
+
+    def fit(self, pose: np.ndarray, start: float = START) -> Fit:
+        """Bring in a pose that is off by up to a few times `start` voxels. It may be a reflection."""
+        pose = self.pair.held(pose[None])[0] if np.linalg.det(pose) > 0 else pose
+        fit = self.refiner.start(invert(pose) if self.is_reversed else pose, start * self.refiner.voxel_size)
+        return self.refiner.on_the_right_face(fit)
+
+    def pose(self, fit: Fit) -> np.ndarray:
+        return invert(fit.pose) if self.is_reversed else fit.pose
+
+    def answer(self, fit: Fit, judgement: Judgement) -> Answer:
+        """Polish the fit, and measure it."""
+        refiner = self.refiner
+        fit = measured = refiner.polish(fit) if judgement.verdict != "failed" else fit
+        if refiner.motion not in ("rigid", "similarity"):  # a pose graph needs all six motions, held or not
+            measured = replace(refiner, motion="rigid").icp(fit.pose, fit.samples, fit.tolerance, steps=1)
+        precision, overlaps = fine_precision(measured, refiner.voxel_size), self._overlaps(fit)
+        if self.is_reversed:
+            precision, overlaps = precision.moved(self.pose(fit)), overlaps[::-1]
+        heights = fit.residuals.heights[fit.inliers & (fit.residuals.noise < 2.5 * refiner.noise)]  # not at edges
+        rmse = float(np.sqrt(np.square(heights).sum() / max(len(heights), 1)))
+        return Answer(self.pose(fit), judgement, refiner.voxel_size, rmse, (overlaps[0], overlaps[1]), precision)
+
+    def _overlaps(self, fit: Fit) -> list[float]:
+        shares, size = [], self.refiner.voxel_size
+        for pose, own, other in self.refiner.both_ways(fit.pose):
+            found = measure_residuals(pose, own.planes(own.sample(_OVERLAP_SAMPLES)), own, other, 2 * size)
+            shares.append(float(np.mean(found.is_over & (np.abs(found.heights) < _TOUCHING * size + found.noise))))
+        return shares

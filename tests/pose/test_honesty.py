@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import staged
+
+from foldreg.geometry.transforms import apply_transform, rotation_degrees
+
+
+@pytest.fixture(params=[0, 1])
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def two_stations(rng, first=None, second=None):
+    first = first or staged.room(staged.furniture(rng))
+    return staged.tripod(first, (0.8, 0.3, 1.5), rng), staged.tripod(second or first, (-0.9, -0.2, 1.4), rng)
+
+
+def test_stairs_are_ambiguous_and_their_rivals_are_whole_steps_apart(rng):
+    source, target = staged.stair_views(rng)
+    result, _ = staged.register_moved(source, target, rng)
+    assert result.verdict == "ambiguous"
+    steps = np.array([(rival @ np.linalg.inv(result.transform))[0, 3] / 0.3 for rival in result.rivals])
+    assert len(steps) >= 2
+    assert np.abs(steps - steps.round()).max() < 0.02
+
+
+def test_a_small_pin_decides_between_the_turns_of_a_cover(rng):
+    part = staged.cover(keyed=True)
+    result, error = staged.register_moved(staged.all_round(part, rng), staged.as_cloud(part), rng)
+    assert (result.verdict, error < 0.005) == ("aligned", True)
+
+
+def test_without_the_pin_the_cover_is_ambiguous(rng):
+    part = staged.cover(keyed=False)
+    result, _ = staged.register_moved(staged.all_round(part, rng), staged.as_cloud(part), rng)
+    assert result.verdict == "ambiguous"
+    (rival,) = result.rivals
+    assert rotation_degrees(np.linalg.solve(result.transform, rival)) == pytest.approx(180, abs=0.01)
+
+
+def test_a_like_room_with_other_furniture_is_not_aligned(rng):
+    scans = two_stations(rng, *(staged.room(staged.furniture(rng)) for _ in range(2)))
+    assert staged.register_moved(*scans, rng)[0].verdict != "aligned"
+
+
+def test_a_mirror_image_is_refused_and_named(rng):
+    source, target = two_stations(rng)
+    result, _ = staged.register_moved(apply_transform(np.diag([1.0, -1, 1, 1]), source), target, rng)
+    assert result.verdict == "failed"
+    assert "mirror image" in result.reason
+
+
+@pytest.mark.parametrize("factor", [0.99, 1.04])
+def test_a_scale_error_is_refused_and_named(rng, factor):
+    source, target = two_stations(rng)
+    result, _ = staged.register_moved(source / factor, target, rng)
+    assert result.verdict == "failed"
+    assert f"multiplied by {factor}." in result.reason
+
+
+def test_a_unit_factor_is_not_advised_unless_it_aligns_the_scans(rng):
+    part = staged.all_round(staged.bracket(), rng)
+    result, _ = staged.register_moved(part / 100, two_stations(rng)[0], rng)
+    assert result.verdict == "failed"
+    assert "--source-scale" not in result.reason
