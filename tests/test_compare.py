@@ -172,6 +172,18 @@ def test_units_offsets_and_threads_change_nothing(reference):
     assert_allclose(result.regions[0].position, apply_transform(survey, DENT[None])[0], atol=2e-3, rtol=0)
 
 
+def test_a_room_faces_the_scanner_that_its_rays_point_at():
+    def room(seed, size):
+        around, up = np.meshgrid(np.linspace(0, 2 * np.pi, 200), np.linspace(-1.2, 1.2, 80))
+        rays = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], -1).reshape(-1, 3)
+        ranges = size / np.abs(rays / [4, 3, 1.5]).max(axis=1) + np.random.default_rng(seed).normal(0, 0.01, len(rays))
+        return rays * ranges[:, None] + [5e5, 5e6, 200]
+
+    result = foldreg.compare(room(0, 0.98), room(1, 1))
+    assert result.front == "towards its scanner"
+    assert np.nanquantile(result.distances, 0.01) > 0
+
+
 def test_stated_units_and_withheld_points_are_honoured():
     pyproj = pytest.importorskip("pyproj")
     metres, feet = (CoordinateSystem(pyproj.CRS(code).to_wkt()) for code in ("EPSG:26912", "EPSG:2223"))

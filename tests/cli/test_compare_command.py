@@ -26,7 +26,10 @@ def run(line):
     return CliRunner().invoke(app, ["compare", *line.split()])
 
 
-@pytest.mark.parametrize("placed", [".ply", "-moved.ply --align", "-moved.ply --transform pose.txt"])
+@pytest.mark.parametrize(
+    "placed",
+    [".ply", "-moved.ply --align", "-moved.ply --align --init pose.txt --within 1", "-moved.ply --transform pose.txt"],
+)
 def test_a_scan_and_an_stl_give_a_pass_or_a_fail(placed):
     np.savetxt("pose.txt", invert(MOTION))
     good, dented = (run(f"{name}{placed} part.stl --tolerance 0.15") for name in ("good", "dented"))
@@ -69,6 +72,7 @@ def test_the_report_and_the_moved_scan_are_written(tmp_path):
         ("--tolerance 0,15", "--tolerance"),
         ("--tolerance nan", "positive"),
         ("--align --transform pose.txt", "only one"),
+        ("--init identity", "guide --align"),
         ("-o dented.ply --force", "is an input"),
         ("-o good.ply", "already exists"),
         ("-o out.obj", "cannot hold distances"),

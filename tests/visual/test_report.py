@@ -17,6 +17,7 @@ from visual.reported import SURVEY, alignment_of, hills, registration_of
 import foldreg
 from foldreg.cli import app
 from foldreg.geometry.transforms import apply_transform, invert, rigid
+from foldreg.pose.result import Movement
 from foldreg.scan import prepare
 from foldreg.visual.report import page, write_alignment_report, write_pair_report
 from foldreg.visual.report.graph import lay_out_graph
@@ -69,6 +70,20 @@ def test_a_rival_of_another_scale_is_measured_and_described_at_that_scale(tmp_pa
     figures = held(path, "details")["placings"][1]["figures"]
     assert figures["Turned by"] == "0.0°"
     assert figures["Shifted by"].endswith("scaled by 1.25")
+
+
+def test_the_summary_gives_the_scale_the_movement_and_each_overlap(tmp_path):
+    figures = {"overlaps": (0.9, 0.4), "uncertainty": 0.0012, "scale": 2.0, "scale_uncertainty": 0.003}
+    result = replace(registration_of(np.diag([2.0, 2, 2, 1])), moved=Movement(7.5, 30), **figures)
+    write_pair_report(path := tmp_path / "r.html", hills(0) / 2, hills(0, seed=1), result)
+    text = re.sub("<.*?>", " ", re.search('class="facts">(.*?)</dl>', path.read_text("utf-8"))[1])
+    for words in (
+        "90% +of the source, and 40%",
+        "Moved +7.5 .* 30°",
+        "Precision +0.0012",
+        "Scale +2 +give or take 0.003",
+    ):
+        assert re.search(words, text)
 
 
 def test_a_scan_out_of_place_stands_out(tmp_path):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from foldreg.cli import pairs
 from foldreg.cli.files import Columns, Force, columns_for, load, moved, note, same_file, save, working
 from foldreg.errors import InputError
 
@@ -23,15 +24,15 @@ def compare(
         float | None, typer.Option(help="The greatest distance allowed either way, in the reference's unit.")
     ] = None,
     align: Annotated[bool, typer.Option("--align", help="Register the scan to the reference first.")] = False,
+    init: pairs.Init = None,
+    within: pairs.Within = None,
     transform: Annotated[Path | None, typer.Option(metavar="FILE", help="Move the scan by this 4x4 first.")] = None,
     source_scale: Annotated[float, typer.Option(help="Multiply the scan by this first: 1000 for m to mm.")] = 1.0,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the scan with its distances.")
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write an HTML page that shows the distances in 3D.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+    report: pairs.Report = None,
+    as_json: pairs.AsJson = False,
     force: Force = False,
     max_distance: Annotated[
         float | None,
@@ -47,7 +48,7 @@ def compare(
     registration_error: Annotated[
         float, typer.Option(help="The alignment's standard deviation, for the level of detection.")
     ] = 0.0,
-    threads: Annotated[int | None, typer.Option(help="How many threads to use.", show_default="all cores")] = None,
+    threads: pairs.Threads = None,
     columns: Columns = None,
 ) -> None:
     """Measure SCAN against REFERENCE. Exits with 0 if within the tolerance, 1 if not, and 2 for bad input."""
@@ -63,14 +64,19 @@ def compare(
     check_positive("source_scale", source_scale)
     if align and transform:
         raise InputError("--align and --transform: both place the scan, so give only one")
+    if not align and (init or within is not None):
+        raise InputError("--init and --within: guide --align; to move the scan by a matrix, use --transform")
     _check_outputs(output, report, scan, reference, transform, force)
+    guess = pairs.read_guess(init)
     pose = (io.read_matrix(transform) if transform else np.eye(4)) @ np.diag([*[source_scale] * 3, 1])
     measured, against = map(load, (scan, reference), columns_for([scan, reference], columns))
 
     registration = None
     if align:
         with working("Aligning"):
-            registration = foldreg.register(measured, against, source_scale=source_scale, threads=threads)
+            registration = foldreg.register(
+                measured, against, init=guess, within=within, source_scale=source_scale, threads=threads
+            )
     with working("Comparing"):
         result = foldreg.compare(
             measured,

@@ -11,6 +11,7 @@ from foldreg.deviation.surfaces import MeshSurface
 from foldreg.errors import InputError
 from foldreg.geometry import orientation
 from foldreg.geometry.cleaning import FEWEST_POINTS
+from foldreg.geometry.sensor import RAYS, consecutive_triplets, locate_sensor
 from foldreg.geometry.transforms import apply_transform, unit
 from foldreg.geometry.triangles import build_triangle_tree
 from foldreg.io import Stream
@@ -33,18 +34,19 @@ class ValidRows:
 
     stream: Stream
     sample: Cloud
+    triplets: np.ndarray  # (K, 3, 3) returns in a row, which show where the sensor stood
     transform: np.ndarray | None
     has_pile: bool  # Several points at the origin are a scanner's way to say "no return".
 
     @classmethod
     def of(cls, stream: Stream, transform: np.ndarray | None = None) -> "ValidRows":
         stream = stream.map(lambda chunk: measurable(chunk, 1))
-        _, sample = _random_rows(stream, max(_FEWEST_SAMPLED, stream.count // _ONE_IN))
+        _, sample, triplets = _random_rows(stream, max(_FEWEST_SAMPLED, stream.count // _ONE_IN))
         has_pile = _has_pile(stream, sample)
         sample = _rows_of(sample, _valid_rows(sample.points, has_pile))
         if not len(sample):
             raise InputError(f"{stream.head.name}: holds no valid points")
-        return cls(stream, sample, transform, has_pile)
+        return cls(stream, sample, triplets, transform, has_pile)
 
     def moved(self, points: np.ndarray) -> np.ndarray:
         return (
@@ -67,7 +69,7 @@ class ValidRows:
 
 def sampled_rows(stream: Stream, most: int) -> tuple[np.ndarray, Cloud]:
     """The valid ones of up to `most` random rows: their numbers in rising order, and the rows themselves."""
-    rows, sample = _random_rows(stream.map(lambda chunk: measurable(chunk, 1)), most)
+    rows, sample, _ = _random_rows(stream.map(lambda chunk: measurable(chunk, 1)), most)
     kept = _valid_rows(sample.points, _has_pile(stream, sample))
     return rows[kept], _rows_of(sample, kept)
 
@@ -129,12 +131,14 @@ def _cloud_reference(rows: ValidRows, viewpoint: np.ndarray | None) -> CloudRefe
     sample = _rows_of(sample, np.flatnonzero((np.abs(sample.points - low) < 3 * size).all(axis=1)))
     patches = orientation.fit_patches(sample.points, (low + high) / 2, size)
     sample = _rows_of(sample, patches.tree.order)
-    fronts, front = _choose_fronts(sample, patches, viewpoint)
+    fronts, front = _choose_fronts(sample, rows.triplets, patches, viewpoint)
     probes = Probes(sample.points, np.zeros_like(sample.points), patches.areas)
     return CloudReference(rows, fronts, patches.centre, size, probes, front)
 
 
-def _choose_fronts(sample: Cloud, patches: orientation.Patches, viewpoint: np.ndarray | None) -> tuple[Fronts, str]:
+def _choose_fronts(
+    sample: Cloud, triplets: np.ndarray, patches: orientation.Patches, viewpoint: np.ndarray | None
+) -> tuple[Fronts, str]:
     """The best evidence that there is for the reference's front, and that in words."""
     if viewpoint is not None:
         return lambda cloud: unit(viewpoint - cloud.points), "towards the viewpoint"
@@ -142,8 +146,8 @@ def _choose_fronts(sample: Cloud, patches: orientation.Patches, viewpoint: np.nd
         return _file_normals, "along its normals"
     if sample.scan_poses is not None and (stations := sample.scan_poses[:, :3, 3]).any():
         return lambda cloud: unit(stations[cloud.attributes.get("scan", 0)] - cloud.points), "towards its scanners"
-    if orientation.is_scanned_from_origin(patches):
-        return lambda cloud: unit(-cloud.points), "towards its scanner, at the origin"
+    if (sensor := locate_sensor(triplets)) is not None:
+        return lambda cloud: unit(sensor - cloud.points), "towards its scanner"
     directions, ahead = orientation.open_side(patches)
     words = "towards ({:.2g}, {:.2g}, {:.2g})".format(*ahead.round(2) + 0)
     if (unit(directions) @ ahead > 0.3).all():  # a sheet with no steep part, such as bare ground
@@ -155,14 +159,16 @@ def _file_normals(cloud: Cloud) -> np.ndarray:
     return unit(np.nan_to_num(np.asarray(cloud.normals, np.float64), posinf=0, neginf=0))
 
 
-def _random_rows(stream: Stream, most: int) -> tuple[np.ndarray, Cloud]:
+def _random_rows(stream: Stream, most: int) -> tuple[np.ndarray, Cloud, np.ndarray]:
+    """Their numbers, the rows, and triplets of consecutive points, all in one pass."""
     rows = np.sort(np.random.default_rng(0).choice(stream.count, min(most, stream.count), replace=False))
-    parts, start = [], 0
+    parts, triplets, start = [], [], 0
     for chunk in stream.chunks():
         first, last = np.searchsorted(rows, [start, start + len(chunk)])
         parts.append(_rows_of(chunk, rows[first:last] - start))
+        triplets.append(consecutive_triplets(chunk.points, RAYS * len(chunk) // max(stream.count, 1) + 1))
         start += len(chunk)
-    return rows, Stream(len(rows), parts[0], lambda _: iter(parts)).whole()
+    return rows, Stream(len(rows), parts[0], lambda _: iter(parts)).whole(), np.concatenate(triplets)
 
 
 def _has_pile(stream: Stream, sample: Cloud) -> bool:

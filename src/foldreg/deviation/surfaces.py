@@ -50,8 +50,8 @@ class CloudSurface:
 
     def __init__(self, points: np.ndarray, fronts: np.ndarray, centre: np.ndarray, size: float) -> None:
         self.centre, self.size = centre, size
-        self.tree = build_tree(self._local(points))
-        self.fronts = np.asarray(fronts, np.float32)[self.tree.order]
+        tree = build_tree(self._local(points))
+        self.tree, self.fronts = tree.renumbered(), np.asarray(fronts, np.float32)[tree.order]
 
     def measure(
         self,
@@ -67,6 +67,7 @@ class CloudSurface:
             return found
         scan = build_tree(local := self._local(points))
         chosen = scan if cores is None else build_tree(local[cores])
+        scan = scan.renumbered()
         if radius is None:
             radii = cylinder_radii(chosen, scan, self.tree)
         else:

@@ -10,8 +10,8 @@ from foldreg.deviation.result import Comparison, format_share
 from foldreg.deviation.surfaces import Deviations, in_float32
 from foldreg.deviation.tiles import Tile
 from foldreg.deviation.tolerance import Outside, find_outside, find_regions
-from foldreg.geometry.m3c2 import Z_95, closest_rows, neighbourhoods
-from foldreg.geometry.neighbours import Tree, build_tree
+from foldreg.geometry.m3c2 import Z_95
+from foldreg.geometry.neighbours import Tree, build_tree, closest, neighbourhoods
 
 MOST_STRAY, MOST_UNCERTAIN, LEAST_SHARED = 0.01, 0.1, 0.1
 _SAMPLED, _MOST_IN_REGIONS = 30_000, 200_000
@@ -110,8 +110,8 @@ class Tally:
 
 def _seen(feet: Tree, fronts: np.ndarray, probes: Probes) -> np.ndarray:
     """Whether each probe has a point on its own side of the surface, as near as those points are to each other."""
-    closest, places = np.unique(closest_rows(feet, probes.points), return_inverse=True)
-    neighbours, radii = (column[places] for column in neighbourhoods(feet, feet.points[closest], _NEIGHBOURS))
+    rows, places = np.unique(closest(feet.renumbered(), probes.points, np.inf), return_inverse=True)
+    neighbours, radii = (column[places] for column in neighbourhoods(feet, feet.points[rows], _NEIGHBOURS))
     # A few stray points lie far apart, and have not seen all that is between them.
     radii = np.minimum(radii, 10 * np.median(radii))
     near = np.linalg.norm(feet.points[neighbours] - probes.points[:, None], axis=2) <= radii[:, None]

@@ -9,8 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from foldreg.deviation.surfaces import Deviations, in_float32
-from foldreg.geometry.m3c2 import neighbourhoods
-from foldreg.geometry.neighbours import build_tree
+from foldreg.geometry.neighbours import build_tree, neighbourhoods
 from foldreg.io.records import blocks
 
 VOTERS = 9

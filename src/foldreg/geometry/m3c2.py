@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldreg.geometry.compiled import kernel
-from foldreg.geometry.neighbours import Tree, _squared_gap, nearest
-from foldreg.geometry.vectors import Index, Vector, dot, minus, plus, row
+from foldreg.geometry.neighbours import Tree, closest, neighbourhoods, squared_gap
+from foldreg.geometry.vectors import Vector, dot, minus, plus, row
 
 CYLINDER_POINTS = 20  # of the sparser cloud, where the radius is chosen from the data
 BESIDE = 0.25  # A point lies beside a surface, not over it, if it is this share of its height past the border.
@@ -44,69 +44,37 @@ def m3c2(
 ) -> Cylinders:
     """Measure at (Q, 3) float32 `cores` on the scan, each near the one before, in cylinders of (Q,) `radii`.
 
-    `fronts` (M, 3) point to the reference's positive side, in the order of its tree's points.
+    The trees are `renumbered`. `fronts` (M, 3) point to the reference's positive side, in the order of its points.
     """
     distances, levels, roughness = np.full((3, len(cores)), np.nan, Single)
     found = Cylinders(distances, levels, roughness, np.zeros_like(cores))
-    _measure(cores, radii, scan, reference, fronts, Single(max_distance), found, _new_ball(), _new_ball())
+    rows = closest(reference, cores, max_distance)
+    _measure(cores, radii, rows, scan, reference, fronts, found, _new_ball(), _new_ball())
+    # Where the scan shows the reference's surface in its place too, a point far from it lies on some other surface.
+    far = np.flatnonzero(np.abs(distances) > radii)
+    feet = reference.points[rows[far]]
+    twins = closest(scan, feet, 0.5 * float(radii[far].max(initial=0)))
+    distances[far[(twins >= 0) & (np.linalg.norm(scan.points[twins] - feet, axis=1) < 0.5 * radii[far])]] = np.nan
     return found
 
 
 def cylinder_radii(cores: Tree, scan: Tree, reference: Tree) -> np.ndarray:
-    """For each point of `cores`, in the tree's order, a radius at which both clouds look like surfaces."""
+    """For each point of `cores`, in the tree's order, a radius at which both clouds look like surfaces.
+
+    `scan` and `reference` are `renumbered`.
+    """
     leaves = cores.spans[cores.spans[:, 2] == np.arange(1, len(cores.spans) + 1)]
     places, radii = cores.points[(leaves[:, 0] + leaves[:, 1]) // 2], np.zeros(len(leaves), Single)
     for tree in (scan, reference):
-        own = tree.points[closest_rows(tree, places)]
+        own = tree.points[closest(tree, places, np.inf)]
         needed = neighbourhoods(tree, own, CYLINDER_POINTS)[1]
         _widen(tree, own, needed, _new_ball())
         radii = np.maximum(radii, needed)
     return np.repeat(radii, leaves[:, 1] - leaves[:, 0])
 
 
-def neighbourhoods(tree: Tree, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The (Q, count) rows of `tree.points` that are nearest to each query, and the (Q,) radius that holds them."""
-    rows = nearest(tree.renumbered(), queries, count)
-    return rows, np.linalg.norm(tree.points[rows[:, -1]] - queries, axis=1)
-
-
-def closest_rows(tree: Tree, queries: np.ndarray) -> np.ndarray:
-    """The row of `tree.points` that is closest to each of the (Q, 3) float32 queries."""
-    rows = np.empty(len(queries), np.int64)
-    _find_closest(tree, queries, rows)
-    return rows
-
-
 def _new_ball() -> _Ball:
     return _Ball(np.zeros((3, _MOST_GATHERED), Single), np.zeros(5, Single))
-
-
-@kernel
-def _closest(tree: Tree, place: Vector, limit: float, guess: Index) -> Any:
-    """The row of the closest point within `limit`, or -1. A good `guess` shortens the search."""
-    points, _, boxes, spans = tree
-    offset = minus(row(points, guess), place)
-    best, found, node = Single(limit * limit), -1, 0
-    if dot(offset, offset) <= best:
-        best, found = Single(dot(offset, offset)), int(guess)
-    while node < len(boxes):
-        if _squared_gap(boxes, node, place[0], place[1], place[2]) >= best:
-            node = int(spans[node, 2])
-            continue
-        if spans[node, 2] == node + 1:
-            for i in range(np.uint32(spans[node, 0]), np.uint32(spans[node, 1])):
-                offset = minus(row(points, i), place)
-                squared = Single(dot(offset, offset))
-                best, found = (squared, int(np.int64(i))) if squared < best else (best, found)
-        node += 1
-    return found
-
-
-@kernel
-def _find_closest(tree: Tree, queries: np.ndarray, rows: np.ndarray) -> None:
-    index = np.int64(0)
-    for i in range(len(queries)):
-        rows[i] = index = _closest(tree, row(queries, i), Single(np.inf), index)
 
 
 @kernel
@@ -117,7 +85,7 @@ def _gather(tree: Tree, centre: Vector, radius: float, ball: _Ball) -> None:
     stride, node, count = 1, 0, 0
     while node < len(boxes):
         start, end, after = spans[node, 0], spans[node, 1], spans[node, 2]
-        if _squared_gap(boxes, node, centre[0], centre[1], centre[2]) > limit:
+        if squared_gap(boxes, node, centre[0], centre[1], centre[2]) > limit:
             node = after
         elif after > node + 1 and end - start > 32 * stride:
             node += 1
@@ -216,41 +184,34 @@ def _widen(tree: Tree, places: np.ndarray, radii: np.ndarray, ball: _Ball) -> No
 def _measure(
     cores: np.ndarray,
     radii: np.ndarray,
+    rows: np.ndarray,
     scan: Tree,
     reference: Tree,
     fronts: np.ndarray,
-    max_distance: float,
     found: Cylinders,
     own: _Ball,
     other: _Ball,
 ) -> None:
-    guess = np.int64(0)
     for i in range(len(cores)):
-        core, radius = row(cores, i), radii[i]
-        index = _closest(reference, core, max_distance, guess)
-        if index < 0:
+        if rows[i] < 0:
             continue
-        guess, closest = index, row(reference.points, index)
-        in_other = _within_ball(reference, closest, 1.81, radius, other)
+        core, radius, foot = row(cores, i), radii[i], row(reference.points, rows[i])
+        in_other = _within_ball(reference, foot, 1.81, radius, other)
         count, unsigned, width, thickness = _plane(other, in_other, radius)
         if count < CYLINDER_POINTS // 2 or (thickness > 0.5 * width and count < CYLINDER_POINTS):  # too few to trust
             count, unsigned, _, _ = _plane(other, in_other, Single(1.8) * radius)
         if count < _FEWEST_POINTS or not dot(unsigned, unsigned) > 0.5:
             continue
-        normal = plus(unsigned, Single(-2 if dot(unsigned, row(fronts, index)) < 0 else 0), unsigned)
-        offset = minus(core, closest)
+        normal = plus(unsigned, Single(-2 if dot(unsigned, row(fronts, rows[i])) < 0 else 0), unsigned)
+        offset = minus(core, foot)
         height = dot(offset, normal)
         sideways = plus(offset, -height, normal)
         aside = math.sqrt(dot(sideways, sideways))
         if aside > 0.7 * radius + BESIDE * abs(height):
             continue
         in_own = _within_ball(scan, core, 1.42, radius, own)
-        if abs(height) > radius:
-            # Far from it, this may be a surface that the reference never saw. So it is if it stands steeply to the
-            # reference, or if the scan has seen the reference's surface in its place as well.
-            is_steep = abs(dot(_plane(own, in_own, radius)[1], normal)) < 0.5
-            if is_steep or _closest(scan, closest, Single(0.5) * radius, np.int64(0)) >= 0:
-                continue
+        if abs(height) > radius and abs(dot(_plane(own, in_own, radius)[1], normal)) < 0.5:
+            continue  # a surface that stands steeply to the reference, which may never have seen it
         axis = plus(in_other, Single(1.0 if aside <= 0.5 * radius else 0.5 * radius / aside), sideways)
         count, mean, variance = _heights(other, axis, normal, radius)
         if count < _FEWEST_POINTS:

@@ -47,6 +47,12 @@ def nearest(tree: Tree, queries: np.ndarray, count: int) -> np.ndarray:
     return found if found.shape[1] == count else np.take(found, np.arange(count), axis=1, mode="wrap")
 
 
+def neighbourhoods(tree: Tree, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (Q, count) rows of `tree.points` that are nearest to each query, and the (Q,) radius that holds them."""
+    rows = nearest(tree.renumbered(), queries, count)
+    return rows, np.linalg.norm(tree.points[rows[:, -1]] - queries, axis=1)
+
+
 def closest(tree: Tree, queries: np.ndarray, limit: float, hints: np.ndarray | None = None) -> np.ndarray:
     """The index (Q,) of each query's nearest point, or -1 past `limit`. A `renumbered` tree takes earlier answers as
     `hints`, which make the search quicker."""
@@ -70,7 +76,7 @@ def within(tree: Tree, queries: np.ndarray, radius: float) -> tuple[np.ndarray, 
 
 
 @inlined
-def _squared_gap(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float:
+def squared_gap(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> float:
     dx = abs(x - boxes[node, 0]) - boxes[node, 3]
     dy = abs(y - boxes[node, 1]) - boxes[node, 4]
     dz = abs(z - boxes[node, 2]) - boxes[node, 5]
@@ -94,7 +100,7 @@ def _collect(
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
         node, count = 0, starts[query]
         while node < len(boxes):
-            if _squared_gap(boxes, node, x, y, z) > limit:
+            if squared_gap(boxes, node, x, y, z) > limit:
                 node = int(spans[node, 2])
                 continue
             if spans[node, 2] == node + 1:
@@ -126,7 +132,7 @@ def _closest(
         if start < 0:  # a first bound comes from the leaf on the query's side of every split
             while spans[node, 2] != node + 1:
                 left, right = node + 1, int(spans[node + 1, 2])
-                node = left if _squared_gap(boxes, left, x, y, z) <= _squared_gap(boxes, right, x, y, z) else right
+                node = left if squared_gap(boxes, left, x, y, z) <= squared_gap(boxes, right, x, y, z) else right
             start, end, node = np.int64(spans[node, 0]), np.int64(spans[node, 1]), 0
         while start < end:
             for i in range(np.uint32(start), np.uint32(end)):
@@ -135,7 +141,7 @@ def _closest(
                 best, least = (np.int64(i), squared) if squared < least else (best, least)
             start = end
             while node < len(boxes) and start == end:
-                if _squared_gap(boxes, node, x, y, z) >= least:
+                if squared_gap(boxes, node, x, y, z) >= least:
                     node = int(spans[node, 2])
                     continue
                 if spans[node, 2] == node + 1:
@@ -201,7 +207,7 @@ def _search(
             to_key = levels / limit
             node, count = 0, 0
             while node < len(boxes) and count < _SHORTLIST:
-                if _squared_gap(boxes, node, x, y, z) > limit:
+                if squared_gap(boxes, node, x, y, z) > limit:
                     node = int(spans[node, 2])
                     continue
                 if spans[node, 2] == node + 1:

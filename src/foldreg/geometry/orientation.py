@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.m3c2 import closest_rows, cylinder_radii, m3c2, neighbourhoods
-from foldreg.geometry.neighbours import Tree, build_tree
+from foldreg.geometry.m3c2 import cylinder_radii, m3c2
+from foldreg.geometry.neighbours import Tree, build_tree, closest, neighbourhoods
 
 _NEIGHBOURS = 10
 _VIEWS = 32
@@ -27,7 +27,7 @@ class Patches(NamedTuple):
         return self.tree.points * np.float64(self.size) + self.centre
 
     def closest(self, points: np.ndarray) -> np.ndarray:
-        return closest_rows(self.tree, ((points - self.centre) / self.size).astype(np.float32))
+        return closest(self.tree.renumbered(), np.clip((points - self.centre) / self.size, -10, 10), np.inf)
 
 
 def fit_patches(points: np.ndarray, centre: np.ndarray, size: float) -> Patches:
@@ -35,22 +35,15 @@ def fit_patches(points: np.ndarray, centre: np.ndarray, size: float) -> Patches:
     tree = build_tree((points - centre) / size)
     neighbours, radii = neighbourhoods(tree, tree.points, _NEIGHBOURS)
     areas = np.minimum(radii, np.quantile(radii, 0.99)) ** 2 + 1e-20  # A stray point stands for no surface.
-    radii = cylinder_radii(tree, tree, tree)
+    radii = cylinder_radii(tree, own := tree.renumbered(), own)
     return Patches(
-        tree, centre, size, neighbours, m3c2(tree.points, radii, tree, tree, tree.points, 1).normals, radii, areas
+        tree, centre, size, neighbours, m3c2(tree.points, radii, own, own, tree.points, 1).normals, radii, areas
     )
 
 
 def are_oriented(patches: Patches, normals: np.ndarray) -> bool:
     """Whether a file's (N, 3) normals at the patches agree with their neighbours', as unoriented ones do not."""
     return bool(np.mean(np.einsum("ni,ni->n", normals, normals[patches.neighbours[:, 1]]) > 0) > 0.85)
-
-
-def is_scanned_from_origin(patches: Patches) -> bool:
-    """Whether the points thin out with their range, as a scanner's at the origin do."""
-    ranges, spacings = np.log(np.linalg.norm(patches.points, axis=1) / patches.size + 1e-9), np.log(patches.areas) / 2
-    (variance, covariance), (_, spread) = np.cov(ranges, spacings)
-    return bool(variance > 0.01 and covariance > 0.6 * np.sqrt(variance * spread) and covariance > 0.6 * variance)
 
 
 def is_camera_view(points: np.ndarray) -> bool:

@@ -10,8 +10,8 @@ from foldreg.cloud import Cloud
 from foldreg.comparison import default_max_distance
 from foldreg.deviation.inputs import MeshReference, load_reference
 from foldreg.deviation.surfaces import CloudSurface, MeshSurface, in_float32
-from foldreg.geometry.m3c2 import closest_rows
-from foldreg.geometry.neighbours import build_tree
+from foldreg.geometry.neighbours import build_tree, closest
+from foldreg.geometry.sensor import locate_sensor
 from foldreg.geometry.transforms import apply_transform
 from foldreg.io import Stream
 from foldreg.scan import Scan
@@ -57,12 +57,13 @@ def is_mesh(scan: Scan) -> bool:
 def counterpart(scan: Scan, sample: Sample, triangles: bool = True) -> Counterpart:
     """A mesh's triangles, unless those are not wanted; or else the scan's `sample`."""
     cloud = scan.cloud if scan.cloud and (triangles or not is_mesh(scan)) else Cloud(scan.points + scan.centre)
-    reference = load_reference(Stream.of(cloud))
+    sensor = None if scan.cloud else locate_sensor(scan.triplets)  # A sample no longer shows it.
+    reference = load_reference(Stream.of(cloud), None if sensor is None else sensor + scan.centre)
     if isinstance(reference, MeshReference):
         return Counterpart(reference.surface, default_max_distance(reference.size), reference.front)
     known, points = reference.rows.sample, apply_transform(sample.own_from_sample, sample.points)
     tree = build_tree(in_float32(known.points, reference.centre, reference.size))
-    nearest = tree.order[closest_rows(tree, in_float32(points, reference.centre, reference.size))]
+    nearest = closest(tree, in_float32(points, reference.centre, reference.size), np.inf)
     surface = CloudSurface(points, reference.fronts(known)[nearest], reference.centre, reference.size)
     return Counterpart(surface, default_max_distance(reference.size), reference.front)
 

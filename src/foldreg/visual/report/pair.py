@@ -1,12 +1,13 @@
 """The report of one registration."""
 
+import math
 import os
 from typing import Any
 
 import numpy as np
 
 from foldreg.deviation.result import format_share
-from foldreg.geometry.transforms import apply_transform, rotation_degrees
+from foldreg.geometry.transforms import apply_transform, rotation_degrees, scale_of
 from foldreg.io.matrix import format_matrix
 from foldreg.pose.result import Registration
 from foldreg.scan import prepare
@@ -24,8 +25,10 @@ _ADVICE = {
 }
 _NEXT_STEPS = (
     "Check in the first view that both scans show the same thing at the same size."
-    " If their units differ, pass --source-scale, such as 0.001 for a source in mm and a target in m.",
+    " If their units differ, pass --source-scale, such as 0.001 for a source in mm and a target in m."
+    " If the scale is unknown, pass --motion similarity.",
     "Crop both scans to the part that they share, and leave out what moved between them.",
+    "If you know roughly where the source belongs, give that pose with --init and its error with --within.",
     "If they share little, take a scan from between them and run foldreg align on all three.",
 )
 
@@ -36,7 +39,7 @@ def write_pair_report(
     """Write an HTML report on `result`, which `register` gave for these paths, Clouds or (N, 3) arrays."""
     check_report_path(path, overwrite=overwrite)
     moving, fixed = prepare(source, "source"), prepare(target, "target")
-    scale = _scale(result.transform * fixed.factors[:, None] / moving.factors)
+    scale = scale_of(result.transform * fixed.factors[:, None] / moving.factors)
     scans = [moving := moving.scaled(scale), fixed]
     names = short_names([scan.name for scan in scans])
     samples = dict(enumerate(take_sample(scan, MOST_KEPT, MOST_SHOWN) for scan in scans))
@@ -65,19 +68,15 @@ def write_pair_report(
         "widestScale": result.voxel_size / 2,
     }
     layers = [{measured: layer} for layer in gaps]
-    write_page(path, _summary(result, names, scale), details, samples, layers, against.reach, overwrite)
-
-
-def _scale(transform: np.ndarray) -> float:
-    return float(np.cbrt(np.linalg.det(transform[:3, :3])))
+    write_page(path, _summary(result, names), details, samples, layers, against.reach, overwrite)
 
 
 def _difference(pose: np.ndarray, best: np.ndarray, centre: np.ndarray) -> dict[str, str]:
     """How a pose differs from the best guess, about the source's middle."""
     shift = np.linalg.norm(apply_transform(pose, centre[None]) - apply_transform(best, centre[None]))
     between = pose @ np.linalg.inv(best)
-    resized = f", scaled by {_scale(between):.4g}" if abs(_scale(between) - 1) > 1e-4 else ""
-    return {"Turned by": f"{rotation_degrees(between / _scale(between)):.1f}°", "Shifted by": f"{shift:.3g}{resized}"}
+    resized = f", scaled by {scale_of(between):.4g}" if abs(scale_of(between) - 1) > 1e-4 else ""
+    return {"Turned by": f"{rotation_degrees(between):.1f}°", "Shifted by": f"{shift:.3g}{resized}"}
 
 
 def _fit(gaps: Gaps) -> dict[str, str]:
@@ -87,26 +86,32 @@ def _fit(gaps: Gaps) -> dict[str, str]:
     return {"Compared": share, "Half within": quantiles[0], "95% within": quantiles[1]}
 
 
-def _summary(result: Registration, names: list[str], scale: float) -> Summary:
+def _summary(result: Registration, names: list[str]) -> Summary:
     reasons = [result.reason, _ADVICE[result.verdict]]
     if rivals := len(result.rivals):
         some = f"The first {_MOST_RIVALS} of {rivals} rival poses" if rivals > _MOST_RIVALS else "Each rival pose"
         reasons.append(f"{some} can be shown below.")
-    if abs(scale - 1) > 1e-5:
-        reasons.append(f"{names[0]} was multiplied by {scale:.6g} first. The matrix includes that.")
     if any(result.ignored_points):
         reasons.append(
             "Invalid points were ignored: {:,} in the source and {:,} in the target.".format(*result.ignored_points)
         )
+    title, steps = f"{names[0]} onto {names[1]}", _NEXT_STEPS if result.verdict == "failed" else ()
+    return Summary(
+        title, result.verdict, result.verdict.capitalize(), list(filter(None, reasons)), _facts(result), steps
+    )
+
+
+def _facts(result: Registration) -> list[Fact]:
+    source_share, target_share = result.overlaps
     facts = [
         Fact("Confidence", f"{result.confidence:.0%}", "the chance that the pose is right"),
-        Fact("Overlap", f"{result.overlap:.0%}", "of one scan lies on the other"),
-        Fact("RMSE", f"{result.rmse:.3g}" if result.overlap else "none", "between the thinned scans"),
-        Fact(
-            "Voxel size",
-            f"{result.voxel_size:.3g}" if result.voxel_size else "none",
-            "the spacing they were thinned to",
-        ),
+        Fact("Overlap", f"{source_share:.0%}", f"of the source, and {target_share:.0%} of the target"),
+        Fact("RMSE", f"{result.rmse:.3g}" if result.overlap else "none", "where they overlap"),
+        Fact("Moved", f"{result.moved.distance:.4g}", f"at its centre, and turned by {result.moved.degrees:.4g}°"),
     ]
-    title, steps = f"{names[0]} onto {names[1]}", _NEXT_STEPS if result.verdict == "failed" else ()
-    return Summary(title, result.verdict, result.verdict.capitalize(), list(filter(None, reasons)), facts, steps)
+    if result.verdict != "failed" and math.isfinite(result.uncertainty):
+        facts.append(Fact("Precision", f"{result.uncertainty:.2g}", "one standard deviation of the pose"))
+    if result.scale_uncertainty or abs(result.scale - 1) > 1e-5:
+        doubt = f"give or take {result.scale_uncertainty:.2g}; " if result.scale_uncertainty else ""
+        facts.append(Fact("Scale", f"{result.scale:.7g}", f"{doubt}part of the matrix"))
+    return facts
