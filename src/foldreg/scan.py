@@ -10,7 +10,7 @@ from foldreg.descriptors.ppf_pyramid import Voxels, describe_voxels
 from foldreg.geometry.cleaning import MOST_SAMPLED, clean
 from foldreg.geometry.dense_surface import DenseSurface
 from foldreg.geometry.scale import Coverage, measure_coverage
-from foldreg.geometry.sensor import RAYS, consecutive_triplets
+from foldreg.geometry.sensor import RAYS, FreeSpace, consecutive_triplets
 from foldreg.geometry.transforms import translation
 from foldreg.geometry.triangles import TriangleTree, build_triangle_tree
 from foldreg.geometry.voxel_frame import VoxelFrame
@@ -39,6 +39,7 @@ class Scan:
     cloud: Cloud | None = None
     unit: float | None = None  # in metres, where the file states it
     factors: np.ndarray = field(default_factory=lambda: np.ones(4))  # for x, y, z and a homogeneous 1
+    free_space: FreeSpace | None = None  # kept from before `points` were downsampled
     _described: dict[tuple[float, bytes, Model], Voxels] = field(default_factory=dict, init=False, repr=False)
     _surface: list[DenseSurface] = field(default_factory=list, init=False, repr=False)
 
@@ -50,7 +51,8 @@ class Scan:
         cloud = self.cloud and replace(self.cloud, points=self.cloud.points * factor)
         lengths = {name: getattr(self, name) * factor for name in ("points", "centre", "triplets")}
         units = {"unit": self.unit and self.unit / factor, "factors": self.factors * (factor, factor, factor, 1)}
-        return replace(self, **lengths, **units, coverage=coverage, cloud=cloud)
+        free_space = self.free_space and self.free_space.scaled(factor)
+        return replace(self, **lengths, **units, coverage=coverage, cloud=cloud, free_space=free_space)
 
     def in_unit(self, unit: float | None) -> "Scan":
         """The same scan in a unit of so many metres. It stays as it is unless both units are known."""
@@ -60,7 +62,8 @@ class Scan:
     def surface(self) -> DenseSurface:
         """The scan at its sensor's resolution, which is built on first use and kept."""
         if not self._surface:
-            self._surface.append(DenseSurface(self.points, self.coverage.area, self.triplets, self._triangles()))
+            area, triangles = self.coverage.area, self._triangles()
+            self._surface.append(DenseSurface(self.points, area, self.triplets, triangles, self.free_space))
         return self._surface[0]
 
     def _triangles(self) -> TriangleTree | None:

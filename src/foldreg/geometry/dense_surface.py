@@ -60,11 +60,17 @@ class Planes(NamedTuple):
 class DenseSurface:
     """Centred (N, 3) `points` that cover `area`. With `triangles`, they are samples of that mesh.
 
+    A downsampled scan no longer shows its rays, so it is given the `free_space` of the whole one.
     Rows are numbered in the order of the tree. Threads may share one: they would only fit some planes twice.
     """
 
     def __init__(
-        self, points: np.ndarray, area: float, triplets: np.ndarray, triangles: TriangleTree | None = None
+        self,
+        points: np.ndarray,
+        area: float,
+        triplets: np.ndarray,
+        triangles: TriangleTree | None = None,
+        free_space: FreeSpace | None = None,
     ) -> None:
         tree = build_tree(points)
         self.points, self.area, self.triangles = points.take(tree.order, axis=0), area, triangles
@@ -72,7 +78,9 @@ class DenseSurface:
         self._planes, self._is_fitted = np.empty((len(points), 9)), np.zeros(len(points), np.bool_)
         self._ranking = self._even_order()
         probes = self.points[self.sample(_PROBES)]
-        self.sensor = None if triangles else self._locate_sensor(triplets)
+        self.sensor = free_space.sensor if free_space else None if triangles else self._locate_sensor(triplets)
+        if free_space:
+            self.free_space = free_space
         fitted, shapes = self._fit(probes, 0)
         least = _LEAST_NOISE * float(np.abs(tree.boxes[0]).max())
         flat = fitted.thickness[shapes[:, 1] > _LEAST_WIDTH]

@@ -92,6 +92,9 @@ class FreeSpace(NamedTuple):
         places, ranges = _project(points - self.sensor, self.axes)
         return self.ranges.ravel()[_pixels(places, self.pixel, len(self.ranges))] - ranges
 
+    def scaled(self, factor: float) -> "FreeSpace":
+        return self._replace(sensor=self.sensor * factor, ranges=self.ranges * factor)
+
 
 def build_free_space(points: np.ndarray, sensor: np.ndarray) -> FreeSpace:
     """From all the (N, 3) points that were seen from `sensor`."""
