@@ -19,7 +19,7 @@ _COARSER = 2.5  # from each level of downsampling to the next
 _LEVELS = 4
 _SAMPLING_CELLS = 8000
 _MOST_SAMPLES = 100_000
-_PROBES = 300
+_PROBES = 200
 _LEAST_NOISE = 1e-6  # of the scan's size, which is about what float32 resolves
 NO_NORMAL = 1.0  # the tilt of a plane that means nothing
 
@@ -91,7 +91,7 @@ class DenseSurface:
         return np.sort(self._ranking[:count])
 
     def planes(self, rows: np.ndarray) -> Planes:
-        if len(missing := np.unique(rows[~self._is_fitted[rows]])):
+        if len(missing := np.sort(rows[~self._is_fitted[rows]])):  # neighbours in a row are quicker to search
             self._planes[missing] = self._fit_at_any_level(self.points[missing]).table
             self._is_fitted[missing] = True
         return Planes(self._planes).take(rows)
@@ -128,7 +128,7 @@ class DenseSurface:
         """From returns in a row or, where the file's order is another, from each point and a neighbour on each side."""
         if (sensor := locate_sensor(triplets)) is not None:
             return sensor
-        middles = self.points[self.sample(RAYS // 2)]
+        middles = self.points[self.sample(RAYS // 3)]
         firsts = self.points[nearest(self._levels[0], middles, 2)[:, 1]]
         lasts = self.points[self.closest(2 * middles - firsts, np.inf)]
         between = (lasts != middles).any(axis=1)

@@ -46,14 +46,15 @@ def locate_sensor(triplets: np.ndarray) -> np.ndarray | None:
     guesses = _meeting_points(places, lines)
     sines = _squared_sines(guesses[:, None] - places[::3], lines[::3])
     sensor = guesses[np.minimum(sines, _SINE**2).sum(1).argmin()]
-    if np.mean(_squared_sines(sensor - places, lines) < _SINE**2) < _LEAST_SHARE / 2:
+    if np.mean(_squared_sines(sensor - places, lines) < _SINE**2) < 0.7 * _LEAST_SHARE:
         return None
-    for _ in range(10):
+    # Lines that are merely parallel, as in a cloud sorted on a grid, are no rays. They lead ever farther away.
+    for _ in range(8):
         sensor = sensor + _step_towards_lines(sensor - places, lines)
+        if np.linalg.norm(sensor) > _FARTHEST:
+            return None
     sines = _squared_sines(sensor - places, lines)
-    # Lines that are merely parallel, as in a cloud sorted on a grid, are no rays.
-    ahead = sensor - places.mean(axis=0)
-    converge = np.linalg.norm(ahead) < _FARTHEST and np.median(sines) < 0.4 * np.median(_squared_sines(ahead, lines))
+    converge = np.median(sines) < 0.4 * np.median(_squared_sines(sensor - places.mean(axis=0), lines))
     return origin + size * sensor if converge and np.mean(sines < _SINE**2) >= _LEAST_SHARE else None
 
 

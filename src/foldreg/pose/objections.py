@@ -14,6 +14,7 @@ from foldreg.pose.refinement import Fit
 from foldreg.pose.support import measure_support
 
 _BENT = 0.055  # the scale error that the bending of a fused depth scan mimics in about one pair in a hundred
+_FIRST_STEP = 0.01  # an error of that size shows at least this much in one step
 _GAIN = 1.4  # times as many inliers, which no bending explains
 _MOST_IN_FREE_SPACE = 0.35  # moved cars and furniture stay well under this
 # The descriptors tell left from right, so the ranker scores a true reflection too low. Its inliers make up for that.
@@ -66,7 +67,10 @@ def _scale_error(finisher: Finisher, fit: Fit) -> float | None:
     if finisher.refiner.motion == "similarity":
         return None
     refiner = replace(finisher.refiner, motion="similarity")
-    scaled = refiner.icp(fit.pose, fit.samples, 2 * START * refiner.voxel_size)
+    scaled = refiner.icp(fit.pose, fit.samples, 2 * START * refiner.voxel_size, steps=1)
+    if not refiner.is_precise and abs(np.log(scale_of(scaled.pose))) < _FIRST_STEP:
+        return None
+    scaled = refiner.icp(scaled.pose, fit.samples, 2 * START * refiner.voxel_size)
     error, tolerance = abs(np.log(scale_of(scaled.pose))), min(fit.tolerance, scaled.tolerance)
     gain = np.count_nonzero(scaled.residuals.fit(tolerance)) / (np.count_nonzero(fit.residuals.fit(tolerance)) + 1)
     if gain < (0.93 if error > _BENT else _GAIN):

@@ -93,10 +93,12 @@ class Pairing:
     def distances(self, poses: np.ndarray, others: np.ndarray) -> np.ndarray:
         """(A, B): the root mean square distances between where two stacks of poses put the source's points."""
         first, second = [invert(stack) if self.is_swapped else stack for stack in (poses, others)]
-        return pose_distances(first, second, self.source.points[:: len(self.source.points) // 2000 + 1])
+        return pose_distances(first, second, self.source.points[:: len(self.source.points) // 500 + 1])
 
     def admits(self, poses: np.ndarray, slack: float) -> np.ndarray:
         """Whether each of the poses (H, 4, 4) comes within `slack` of what the user's knowledge allows."""
+        if not self.prior.narrows:
+            return np.ones(len(poses), np.bool_)
         admitted = self.distances(poses, self.held(poses)).diagonal() <= slack
         if self.guess is not None and self.prior.within:
             admitted &= self.distances(poses, self.start[None])[:, 0] <= self.prior.within + slack

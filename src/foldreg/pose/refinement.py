@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.geometry.compiled import kernel
+from foldreg.geometry.contact import set_jacobian
 from foldreg.geometry.dense_surface import DenseSurface, Planes
 from foldreg.geometry.transforms import apply_transform, invert, translation
 from foldreg.pose.motion import FREEDOMS, Motion, small_motion
@@ -18,7 +20,7 @@ _CUTOFF = 4.0  # standard deviations, at which Tukey's weight reaches zero
 _SHRINK = 0.35  # the most that a tolerance falls in one step
 _MOST_STEPS = 30
 _CONVERGED = 0.15  # of a residual's standard deviation, as the root mean square movement in one step
-_SAMPLES = 1500, 20_000  # in the overlap: for rough scans, and for precise ones
+_SAMPLES = 1100, 20_000  # in the overlap: for rough scans, and for precise ones
 _SAMPLES_AT_ONE_PERCENT = 10_000  # where the noise is that share of a voxel
 _QUICK_SAMPLES = 2000
 _PRECISE = 0.06  # voxels of noise
@@ -39,7 +41,7 @@ class Linearised(NamedTuple):
     def shares(self) -> np.ndarray:
         """(M, D) how each sample's hold on the pose is divided among the directions."""
         squares = self.jacobian**2
-        return squares / (squares.sum(axis=1, keepdims=True) + 1e-12)
+        return squares / (np.einsum("nd->n", squares)[:, None] + 1e-12)
 
 
 @dataclass(frozen=True)
@@ -182,12 +184,13 @@ def linearise(residuals: Residuals, free: list[int], tolerance: float) -> Linear
     """`free` indexes a small motion's seven numbers. The directions are the principal ones of the Hessian."""
     rows = np.flatnonzero(residuals.is_matched)
     places, normals = residuals.places.take(rows, axis=0), residuals.normals.take(rows, axis=0)
-    pivot = places.sum(axis=0) / max(len(rows), 1)
+    pivot = np.einsum("ni->i", places) / max(len(rows), 1)
     arms = places - pivot
-    squared_arms = np.vecdot(arms, arms)
+    squared_arms = np.einsum("ni,ni->n", arms, arms)
     radius = np.sqrt(squared_arms.sum() / max(len(rows), 1)) or 1.0
-    arms /= radius
-    jacobian = np.column_stack([np.cross(arms, normals), normals, np.vecdot(arms, normals)])[:, free]
+    jacobian = np.empty((len(rows), 7))
+    _fill_jacobian(arms / radius, normals, jacobian)
+    jacobian = jacobian.take(free, axis=1)
     tilts = residuals.tilts[rows]
     weights = 1 / (1 + (tilts / 0.1) ** 2 + (residuals.heights[rows] / (tolerance + residuals.noise[rows]) / 4) ** 2)
     axes = np.linalg.eigh((jacobian.T * weights) @ jacobian)[1]
@@ -199,6 +202,14 @@ def linearise(residuals: Residuals, free: list[int], tolerance: float) -> Linear
     jacobian *= jacobian**2 > levers * (2.5 * tilts[:, None]) ** 2
     directions[[0, 1, 2, 6]] /= radius
     return Linearised(rows, jacobian, directions, pivot)
+
+
+@kernel
+def _fill_jacobian(arms: np.ndarray, normals: np.ndarray, jacobian: np.ndarray) -> None:
+    for i in range(len(arms)):
+        x, y, z, nx, ny, nz = arms[i, 0], arms[i, 1], arms[i, 2], normals[i, 0], normals[i, 1], normals[i, 2]
+        set_jacobian(jacobian[i], x, y, z, nx, ny, nz)
+        jacobian[i, 6] = x * nx + y * ny + z * nz
 
 
 def _misfit(heights: np.ndarray, noise: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -109,7 +109,10 @@ def conclude(pair: Pairing, answer: Answer, started: float) -> Registration:
     if pair.is_swapped:
         pose = invert(pose)
         precision = precision.moved(pose)
-    points, middle = pair.source.points[:: len(pair.source.points) // 2000 + 1], pair.source.points.mean(axis=0)
+    points, middle = (
+        pair.source.points[:: len(pair.source.points) // 500 + 1],
+        np.einsum("ni->i", pair.source.points) / len(pair.source.points),
+    )
     uncertainty, scale_uncertainty = precision.spread(apply_transform(pose, points), FREEDOMS[pair.prior.motion])
     centre, is_scaled = pair.target.centre + precision.pivot, pair.prior.motion == "similarity"
     information = marginal(precision.information) if is_scaled else precision.information[:6, :6]

@@ -15,10 +15,11 @@ from foldreg.benchmarks.feature_matching import PLAIN, ROTATED, Describer, Match
 from foldreg.benchmarks.methods import FOLDREG, GICP_SUFFIX, OPEN3D, method_named, peer_version
 from foldreg.benchmarks.pairs import Pair, sample_each_suite, with_draws
 from foldreg.benchmarks.results import ResultsFile, RowType, read_results
-from foldreg.benchmarks.runner import PoseRow, Trial, run
+from foldreg.benchmarks.runner import PoseRow, run
 from foldreg.benchmarks.scans import scan_pairs
 from foldreg.benchmarks.threedmatch import Scene, find_scenes, registration_pairs, unrelated_pairs
 from foldreg.benchmarks.unlike import unlike_pairs
+from foldreg.benchmarks.variations import VARIATIONS
 from foldreg.cli.bench import options
 from foldreg.cli.bench.options import Data, Json, Scenes, positive, show, with_shared_options
 from foldreg.cli.files import note
@@ -28,6 +29,11 @@ from foldreg.errors import InputError
 
 _METHOD_HELP = "foldreg (default), a classic method, open3d or kiss-matcher; +gicp refines a peer. Repeatable."
 _VOXEL_HELP = "The peers' voxel size, in place of each suite's own."
+
+Given = Annotated[
+    Literal["guess", "false-guess", "unknown-scale"] | None,
+    typer.Option(help="Give foldreg a rough pose, a wrong one, or a source at a random scale."),
+]
 
 app = typer.Typer()
 
@@ -56,9 +62,11 @@ class SuiteOptions:
         return (PLAIN if self.plain else ROTATED).name
 
     def register(
-        self, name: str, data: Sequence[Path], pairs: Sequence[Pair], vary: Callable[[Trial], Trial] = lambda own: own
+        self, name: str, data: Sequence[Path], pairs: Sequence[Pair], given: str | None = None
     ) -> list[PoseRow]:
-        """`name` starts that of the results file, so a run with a `vary` needs a name of its own."""
+        name, vary = (f"{name}-{given}", VARIATIONS[given]) if given else (name, lambda trial: trial)
+        if given and self.names != [FOLDREG]:
+            raise InputError("--given: only foldreg takes a guess or an unknown scale")
         methods = [method_named(method, refine=self.refine, model=self.model) for method in self.names]
         pairs = [replace(pair, peer_voxel_size=self.peer_voxel_size or pair.peer_voxel_size) for pair in pairs]
         with options.running(self.scheduler, model=self.model) as executor:
@@ -116,6 +124,7 @@ def threedmatch(
     draws: Annotated[int, typer.Option(min=1, metavar="N", help="Register under N draws of random motions.")] = 1,
     unrelated: Annotated[int, typer.Option(min=0, metavar="N", help="Add N pairs from two different rooms.")] = 0,
     feature_voxel_size: Annotated[float, typer.Option(callback=positive, help="For feature matching.")] = 0.05,
+    given: Given = None,
 ) -> None:
     """Registration recall, verdicts and feature matching on 3DMatch and 3DLoMatch."""
     if draws > 1 and suite.plain:
@@ -125,8 +134,10 @@ def threedmatch(
     scenes, figures, tables = find_scenes(data, scene or ()), {}, list[summary.Table]()
     if only != "features":
         related = [] if only == "unrelated" else sample_each_suite(registration_pairs(scenes), suite.every)
-        rows = suite.register("3dmatch", [data], with_draws(related, draws) + unrelated_pairs(scenes, unrelated))
-        log_scores.write_logs(suite.out / f"logs-{suite.variant}", scenes, rows)
+        pairs = with_draws(related, draws) + unrelated_pairs(scenes, unrelated)
+        rows = suite.register("3dmatch", [data], pairs, given)
+        if not given:
+            log_scores.write_logs(suite.out / f"logs-{suite.variant}", scenes, rows)
         figures["registration"] = summary.summarise_poses(rows)
         tables += summary.pose_tables(figures["registration"], "scene")
     if only in (None, "features"):
@@ -163,11 +174,12 @@ def domains(
     suite: SuiteOptions,
     folders: Annotated[list[Path], typer.Argument(help="Folders with a pairs.json, or folders of those.")],
     unrelated: Annotated[bool, typer.Option(help="Also try each source against another set's target.")] = True,
+    given: Annotated[Literal["unknown-scale"] | None, typer.Option(help="Put each source at a random scale.")] = None,
 ) -> None:
     """Right poses and verdicts on the pairs that a pairs.json lists, from any field."""
     listed = domain_pairs(folders)
     pairs = listed[:: suite.every] + (crossed_pairs(listed)[:: suite.every] if unrelated else [])
-    counts = summary.count_outcomes(suite.register("domains", folders, pairs))
+    counts = summary.count_outcomes(suite.register("domains", folders, pairs, given))
     tables = [summary.figure_table(f"Domains: {method}", "set", own) for method, own in counts.items()]
     suite.show("domains", {"registration": counts}, tables)
 
