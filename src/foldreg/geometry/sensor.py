@@ -48,9 +48,10 @@ def locate_sensor(triplets: np.ndarray) -> np.ndarray | None:
     sensor = guesses[np.minimum(sines, _SINE**2).sum(1).argmin()]
     if np.mean(_squared_sines(sensor - places, lines) < _SINE**2) < 0.7 * _LEAST_SHARE:
         return None
+    weights = np.minimum(strengths[clearest], 1) ** 2  # a faint bend is partly the curve of the scan line itself
     # Lines that are merely parallel, as in a cloud sorted on a grid, are no rays. They lead ever farther away.
     for _ in range(8):
-        sensor = sensor + _step_towards_lines(sensor - places, lines)
+        sensor = sensor + _step_towards_lines(sensor - places, lines, weights)
         if np.linalg.norm(sensor) > _FARTHEST:
             return None
     sines = _squared_sines(sensor - places, lines)
@@ -70,10 +71,10 @@ def _squared_sines(offsets: np.ndarray, lines: np.ndarray) -> np.ndarray:
     return 1 - np.vecdot(offsets, lines) ** 2 / (np.vecdot(offsets, offsets) + 1e-30)
 
 
-def _step_towards_lines(offsets: np.ndarray, lines: np.ndarray) -> np.ndarray:
+def _step_towards_lines(offsets: np.ndarray, lines: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A robust Gauss-Newton step on the angles, which unlike distances do not draw the sensor towards the scan."""
     ranges, rays, sines = np.linalg.norm(offsets, axis=1) + 1e-9, unit(offsets), _squared_sines(offsets, lines)
-    weights = 1 / (1 + sines / (2 * np.median(sines) + 1e-12)) ** 2 / ranges
+    weights = weights / (1 + sines / (2 * np.median(sines) + 1e-12)) ** 2 / ranges
     cosines = np.vecdot(rays, lines)
     misses = np.sign(cosines)[:, None] * (lines - cosines[:, None] * rays)
     hessian = np.eye(3) * (weights / ranges).sum() * (1 + 1e-9) - np.einsum("n,ni,nj->ij", weights / ranges, rays, rays)

@@ -18,6 +18,7 @@ _RAYS = 60_000  # points of each scan that are tried against the other's free sp
 _PER_SAMPLE = 4  # points tried against a surface, which is slower, for each sample that ICP takes
 _MOST_DISPUTED = 4000
 _FEWEST_WITNESSES = 8
+_STRAYS = 3e-4  # of the points, which lie in free space by a trick of the silhouettes
 _LEAD = 5.0  # times as many witnesses as the other pose has
 _CHANGED = 0.02  # the share of points against both poses, from which the scene has changed
 
@@ -39,7 +40,7 @@ def refutations(fits: Sequence[Fit], refiner: Refiner) -> np.ndarray:
         witnesses += stride * (np.array(explained) * (1 - against)) @ against.T
         against_both += stride * against @ against.T
         tried += len(rows)
-    leads = witnesses >= _LEAD * witnesses.T + _FEWEST_WITNESSES
+    leads = witnesses >= _LEAD * witnesses.T + max(_FEWEST_WITNESSES, _STRAYS * tried)
     if fixed.triangles:
         return leads
     # In a like room with other furniture, some pieces coincide under one pose by chance, but most fit under neither.

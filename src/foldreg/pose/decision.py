@@ -25,7 +25,7 @@ _FINALISTS = 4
 _SLACK = 0.25  # voxels by which a finished pose may miss the user's bound
 _HOPELESS = -8.0  # a score that no support would raise to `TRUSTED`
 _LEAST_LIFT_KEPT = 0.3  # of the best copy's, up to `_AMPLE_LIFT`
-_AMPLE_LIFT = 60.0
+_AMPLE_LIFT = 27.0
 _LEAST_SCALE_HOLD = 1.5
 _UNCHANGED = 0.015  # of the points; more could be furniture that moved, or a room turned round
 
@@ -54,8 +54,8 @@ def fine_answer(pair: Pairing, ranking: Ranking, mapper: Mapper) -> Answer:
         return finished, find_objection(finisher, finished)
 
     def look_for_rivals() -> tuple[np.ndarray, Ranking | None]:
-        pose = ranking.poses[ranking.chosen]
-        return find_repeats(pose, ranking.poses, ranking.attempt, finisher.refiner.is_precise), best_mirrored(ranking)
+        pose, mirrored = ranking.poses[ranking.chosen], None if pair.prior.within else best_mirrored(ranking)
+        return find_repeats(pose, ranking.poses, ranking.attempt, finisher.refiner.is_precise), mirrored
 
     (first, objection), (copies, mirrored) = mapper(lambda task: task(), (finish, look_for_rivals))
     if judgement.is_free:
@@ -124,7 +124,8 @@ def _among_copies(
     pair, voxel_size, points = finisher.pair, finisher.refiner.voxel_size, ranking.attempt.moving.cells.points
     copies = np.concatenate([finisher.pose(fit)[None], copies, judgement.rivals])
     copies = copies[ranking.attempt.distinct(copies)][1:]
-    if pair.prior.within is None:  # a copy beyond the bound is no answer, yet it can show the guess to be false
+    # A copy beyond the bound is no answer, yet it can explain what contradicts the fit, and so show the guess false.
+    if pair.prior.within is None or share_contradicted(fit, finisher.refiner) < _UNCHANGED:
         copies = copies[pair.admits(copies, SLACK * voxel_size)]
     if not len(copies):
         return fit, judgement
@@ -142,6 +143,7 @@ def _among_copies(
     left = [one for one in left if one is fit or pair.admits(finisher.pose(one)[None], _SLACK * voxel_size)[0]]
     if not left:
         return fit, failed(beyond_reason(pair))
+    left = _without_look_alikes(left, finisher)
     if pair.guess is not None and not ranking.is_imposed:
         left.sort(key=lambda one: pair.distances(finisher.pose(one)[None], pair.start[None]).item())
     rivals = np.array([finisher.pose(one) for one in left])[1:]
@@ -153,12 +155,15 @@ def _among_copies(
 
 
 def _unrefuted(fits: list[Fit], finisher: Finisher) -> list[Fit]:
-    if len(fits) > 1:
-        refuted = refutations(fits, finisher.refiner).any(axis=0)
-        fits = [fits[index] for index in np.flatnonzero(~refuted)] or fits
     if len(fits) == 1:
         return fits
-    # A copy fits as tightly as the original. A look-alike, such as a room turned round, is off by centimetres.
+    return [fits[index] for index in np.flatnonzero(~refutations(fits, finisher.refiner).any(axis=0))] or fits
+
+
+def _without_look_alikes(fits: list[Fit], finisher: Finisher) -> list[Fit]:
+    """A copy fits as tightly as the original. A look-alike, such as a room turned round, is off by centimetres."""
+    if len(fits) == 1:
+        return fits
     lifts = [measure_support(fit, finisher.refiner, with_scale=False).lift for fit in fits]
     least = _LEAST_LIFT_KEPT * min(max(lifts), _AMPLE_LIFT)
     return [fit for fit, lift in zip(fits, lifts, strict=True) if lift >= least]

@@ -18,10 +18,14 @@ SLACK = 1.0  # voxels by which a coarse pose may miss what the user knows
 _HYPOTHESES = 16
 _STARTS = 24  # around the guess
 _SURE = 0.98
+_LEAST_COPY_SCORE = -2.0  # for noisy scans, in which no finer evidence could expose a false copy
 
 
-def with_prior(ranking: Ranking, pair: Pairing, mapper: Mapper) -> tuple[Ranking, str]:
-    """The search's poses and more, less those that the prior rules out; or a reason why none can be trusted."""
+def with_prior(ranking: Ranking, pair: Pairing, is_precise: bool, mapper: Mapper) -> tuple[Ranking, str]:
+    """The search's poses and more, less those that the prior rules out; and a reason if none can be trusted.
+
+    Where the scans are precise, a pose that the search rates far below one beyond the bound still gets its hearing.
+    """
     attempt, voxel_size = ranking.attempt, ranking.attempt.frame.voxel_size
     best, copies = ranking.poses[0], find_repeats(ranking.poses[0], ranking.poses[1:], attempt)
     guided = [_from_matches(one, pair) for one in (attempt, *ranking.earlier)] if pair.prior.narrows else []
@@ -40,12 +44,14 @@ def with_prior(ranking: Ranking, pair: Pairing, mapper: Mapper) -> tuple[Ranking
     if pair.admits(best[None], SLACK * voxel_size)[0]:
         return narrowed, ""
     # The ranker marks a pose down for a copy that shares more. With that copy ruled out, its score is this pose's.
-    for index, pose in enumerate(narrowed.poses[:3]):
-        copies = find_repeats(pose, best[None], attempt)
+    for index, pose in enumerate(
+        narrowed.poses[:3][narrowed.scores[:3] > (-np.inf if is_precise else _LEAST_COPY_SCORE)]
+    ):
+        copies = find_repeats(pose, best[None], attempt, is_precise)
         if len(copies) and pair.distances(copies, best[None]).min() < SAME_POSE * voxel_size:
             scores = np.where(np.arange(len(kept)) == index, ranking.scores[0], narrowed.scores)
             return replace(narrowed, scores=scores).take(np.argsort(-scores, kind="stable")), ""
-    is_outdone = ranking.chances[0] >= _SURE and (pair.prior.within or narrowed.chances[0] < 0.5)
+    is_outdone = not is_precise and ranking.chances[0] >= _SURE and (pair.prior.within or narrowed.chances[0] < 0.5)
     return narrowed, beyond_reason(pair) if is_outdone else ""
 
 

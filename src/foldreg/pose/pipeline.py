@@ -47,7 +47,8 @@ def _search(pair: Pairing, propose: Proposer, refine: bool, mapper: Mapper) -> A
     except NoPoseError as error:
         return Answer(pair.held(pair.start[None])[0], failed(f"{error}{unit_advice(pair, propose.model, mapper)}"))
     if propose.source is None and (pair.prior.narrows or pair.guess is not None):
-        ranking, objection = with_prior(ranking, pair, mapper)
+        is_precise = refine and Finisher(pair, ranking.attempt.frame.voxel_size, mapper).refiner.is_precise
+        ranking, objection = with_prior(ranking, pair, is_precise, mapper)
     answer = fine_answer(pair, ranking, mapper) if refine else coarse_answer(pair, ranking)
     judgement = failed(objection) if objection else answer.judgement
     if judgement.verdict == "failed" and (objection or judgement.reason.startswith(NO_EVIDENCE)):
