@@ -16,7 +16,6 @@ from foldreg.geometry.transforms import apply_transform, unit
 from foldreg.geometry.triangles import build_triangle_tree
 from foldreg.io import Stream
 from foldreg.io.measuring import measurable, stated_units, unit_ratio
-from foldreg.io.meshes import area_vectors
 from foldreg.io.records import blocks
 from foldreg.io.streams import CHUNK_ROWS
 
@@ -113,7 +112,7 @@ def load_reference(stream: Stream, viewpoint: np.ndarray | None = None) -> MeshR
     tree = build_triangle_tree(stream.head.points, stream.head.faces)
     if not len(tree.faces):
         raise InputError(f"{stream.head.name}: none of its triangles has an area")
-    covered = np.cumsum(np.linalg.norm(area_vectors(tree.corners), axis=1))
+    covered = np.cumsum(tree.areas)
     chosen = np.searchsorted(covered, (np.arange(_PROBES) + 0.5) * covered[-1] / _PROBES)
     weights = np.random.default_rng(0).dirichlet(np.ones(3), _PROBES)
     points = np.einsum("nk,nki->ni", weights, tree.corners[chosen]) + tree.origin

@@ -24,6 +24,7 @@ class TriangleTree(NamedTuple):
     spans: np.ndarray  # (M, 3) a leaf's first triangle and their number, or the first child and 0; then the parent
     faces: np.ndarray  # (T,) the row of the mesh's faces that each triangle is
     slots: np.ndarray  # (F,) the reverse
+    areas: np.ndarray  # (T,)
 
 
 def build_triangle_tree(vertices: np.ndarray, faces: np.ndarray) -> TriangleTree:
@@ -37,9 +38,9 @@ def build_triangle_tree(vertices: np.ndarray, faces: np.ndarray) -> TriangleTree
     nodes = _split(bounds, order, boxes, spans, np.empty((_BINS + 1, 2, 3)), np.empty((2, _BINS))) if count else 0
     origin, slots = boxes[0].mean(axis=0), np.full(len(faces), -1, np.int32)
     slots[order] = np.arange(count)
-    corners, planes = np.empty((count, 3, 3)), np.empty((count, 4, 4))
-    _fill(vertices - origin, faces, order, corners, planes)
-    return TriangleTree(origin, corners, planes, boxes[:nodes] - origin, spans[:nodes].copy(), order, slots)
+    corners, planes, areas = np.empty((count, 3, 3)), np.empty((count, 4, 4)), np.empty(count)
+    _fill(vertices - origin, faces, order, corners, planes, areas)
+    return TriangleTree(origin, corners, planes, boxes[:nodes] - origin, spans[:nodes].copy(), order, slots, areas)
 
 
 def closest_points(
@@ -113,10 +114,18 @@ def _bound(vertices: np.ndarray, faces: np.ndarray, bounds: np.ndarray, order: n
 
 
 @kernel
-def _fill(vertices: np.ndarray, faces: np.ndarray, order: np.ndarray, corners: np.ndarray, planes: np.ndarray) -> None:
+def _fill(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    order: np.ndarray,
+    corners: np.ndarray,
+    planes: np.ndarray,
+    areas: np.ndarray,
+) -> None:
     for slot in range(len(order)):
         face = order[slot]
         normal = cross(_edge(vertices, faces[face, 0], faces[face, 1]), _edge(vertices, faces[face, 0], faces[face, 2]))
+        areas[slot] = 0.5 * math.sqrt(dot(normal, normal))
         for k in range(4):
             corner = faces[face, max(k - 1, 0)]
             direction = cross(_edge(vertices, corner, faces[face, k % 3]), normal) if k else normal
@@ -253,7 +262,7 @@ def closest_point(
 
     A `min_cosine` of -1 lets every face count. The face's normal is `tree.planes[tree.slots[face], 0, :3]`.
     """
-    origin, corners, planes, boxes, spans, faces, _ = tree
+    origin, corners, planes, boxes, spans, faces, _, _ = tree
     nodes, gaps = stack
     x, y, z = query[0] - origin[0], query[1] - origin[1], query[2] - origin[2]
     best, best_slot, dx, dy, dz = limit * limit * (1 + 1e-15) + 1e-300, np.int64(-1), 0.0, 0.0, 0.0
@@ -301,6 +310,8 @@ def closest_point(
                 best, best_slot, dx, dy, dz = height * height, np.int64(slot), height * nx, height * ny, height * nz
                 continue
             for k in range(3):
+                if _height(planes, slot, k + 1, x, y, z) < -1e-6 * beyond:
+                    continue  # Only an edge that faces the query can be closest.
                 n = (k + 1) % 3
                 ax, ay, az = corners[slot, k, 0], corners[slot, k, 1], corners[slot, k, 2]
                 ex, ey, ez = corners[slot, n, 0] - ax, corners[slot, n, 1] - ay, corners[slot, n, 2] - az
