@@ -180,3 +180,11 @@ def test_one_long_remark_does_not_widen_the_others(saved, tmp_path):
 def test_pts_with_colours_has_the_seven_columns_that_readers_expect(tmp_path):
     io.write(tmp_path / "a.pts", Cloud(np.array(POINTS), {name: np.uint8([10, 20, 30]) for name in COLOUR}))
     assert (tmp_path / "a.pts").read_text().splitlines()[:2] == ["3", "1.5 -2.25 3.0 0 10 10 10"]
+
+
+@pytest.mark.parametrize("text", ["1.5 2\n3 4.5\n5 7\n", "x,y\n1.5,2\n3,4.5\n5,7\n"])
+def test_a_2d_scan_is_read_once_its_two_columns_are_named(tmp_path, text):
+    (path := tmp_path / "scan.csv").write_text(text)
+    with pytest.raises(InputError, match="--columns x,y"):
+        io.read(path)
+    assert io.read(path, "x,y").points.tolist() == [[1.5, 2, 0], [3, 4.5, 0], [5, 7, 0]]

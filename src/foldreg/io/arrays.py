@@ -48,7 +48,11 @@ def array_cloud(array: np.ndarray, names: Sequence[str] = ()) -> Cloud:
         raise InputError(f"holds {array.dtype.name} values, not real numbers")
     if array.ndim == 3 and len(array) == 1:
         array = array[0]
-    if array.ndim != 2 or not 3 <= array.shape[1] <= _MOST_COLUMNS or array.shape[1] > max(3, len(array)):
+    if (
+        array.ndim != 2
+        or not (2 if names else 3) <= array.shape[1] <= _MOST_COLUMNS
+        or array.shape[1] > max(3, len(array))
+    ):
         hint = "; transpose it" if array.ndim == 2 and len(array) in (3, 4) else ""
         raise InputError(f"has shape {array.shape}, not (N, 3){hint}")
     if array.shape[1] == 3 and not names:

@@ -78,7 +78,7 @@ def given_names(columns: str | Sequence[str]) -> list[str]:
     """Our names for the columns as a user lists them, where `_` leaves one unnamed."""
     headings = re.split(r"\s*[,;]\s*|\s+", columns.strip()) if isinstance(columns, str) else columns
     names = column_names(["" if heading == "_" else heading for heading in headings])
-    if not names_axes(names):
+    if not names_axes(names) and sorted(names) != ["x", "y"]:
         raise InputError(f"the column names must hold x, y and z once each, not {','.join(headings)}")
     return names
 
@@ -87,6 +87,8 @@ def table_cloud(columns: Sequence[np.ndarray], names: Sequence[str] = (), *, int
     """A Cloud from a table's columns. `names` covers the first few; with none, the values must show the layout."""
     if len(names) > len(columns):
         raise InputError(f"has {len(columns)} columns, but {len(names)} are named")
+    if sorted(names) == ["x", "y"] and len(columns) == 2:  # a 2D laser scan
+        names, columns = [*names, "z"], [*columns, np.zeros(len(columns[0]))]
     names = [*names, *[""] * (len(columns) - len(names))]
     numbers = [index for index, column in enumerate(columns) if column.dtype.kind in "iuf" and not names[index]]
     if not any(names):

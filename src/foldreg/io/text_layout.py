@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from foldreg.cloud import AXES
 from foldreg.errors import InputError
@@ -12,6 +13,7 @@ from foldreg.io.columns import check_one_unit, column_names, names_axes, unclear
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?")
 MISSING = frozenset({"", "na", "n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind", *_SPREADSHEET_ERRORS})
 
+_FOR_2D = "; for a 2D scan, give --columns x,y"
 _DELIMITERS = (";", "\t", ",", "|", None)  # None is any run of white space.
 _NUMBER = r"[-+\u2212]?(?:(?:[0-9]+(?:\.[0-9]*|,[0-9]+)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)"
 _is_number = re.compile(_NUMBER, re.IGNORECASE).fullmatch
@@ -57,11 +59,12 @@ def find_layout(lines: list[str], given_names: list[str]) -> TableLayout:
     """The layout of a file that starts with `lines`. Names that the user gave win over a header."""
     filled = {index: line for index, line in enumerate(lines) if bare(line) and not is_comment(bare(line))}
     tables = {mark: {index: split(line, mark) for index, line in filled.items()} for mark in _DELIMITERS}
-    delimiter = max(_DELIMITERS, key=lambda mark: sum(map(_could_be_point, tables[mark].values())))
+    could_be_point = partial(_could_be_point, 2 if sorted(given_names) == ["x", "y"] else 3)
+    delimiter = max(_DELIMITERS, key=lambda mark: sum(map(could_be_point, tables[mark].values())))
     table = tables[delimiter]
-    rows = {index: cells for index, cells in table.items() if _could_be_point(cells)}
+    rows = {index: cells for index, cells in table.items() if could_be_point(cells)}
     if not rows:
-        hint = "; remove the thousands separators" if _has_grouped_digits("".join(filled.values())) else ""
+        hint = "; remove the thousands separators" if _has_grouped_digits("".join(filled.values())) else _FOR_2D
         raise InputError(f"holds no points: no line near its start has three numbers{hint}")
     width = Counter(map(len, rows.values())).most_common(1)[0][0]
     rows = {index: cells for index, cells in rows.items() if len(cells) == width}
@@ -84,8 +87,8 @@ def find_layout(lines: list[str], given_names: list[str]) -> TableLayout:
     return TableLayout(delimiter, decimal_comma, first_row, is_text, coordinates, names, counts[-1] if counts else None)
 
 
-def _could_be_point(cells: list[str]) -> bool:
-    return sum(bool(_is_number(cell)) for cell in cells) >= 3 and not any(map(_is_several_numbers, cells))
+def _could_be_point(axes: int, cells: list[str]) -> bool:
+    return sum(bool(_is_number(cell)) for cell in cells) >= axes and not any(map(_is_several_numbers, cells))
 
 
 def _is_broken_row(cells: list[str], sound: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """From the search's ranking to the answer: finish the pose and its rivals, and judge them on the scans' own points."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -72,16 +73,22 @@ def fine_answer(pair: Pairing, ranking: Ranking, mapper: Mapper) -> Answer:
     return finisher.answer(best, failed(objection) if objection else judgement)
 
 
-def answer_near_guess(finisher: Finisher, starts: list[float]) -> tuple[Answer | None, Fit]:
+def answer_near_guess(finisher: Finisher, starts: list[float], mapper: Mapper) -> tuple[Answer | None, Fit]:
     """Finish the guess from each tolerance in turn, with no network. Gives an answer only where the fit is conclusive,
     and the best fit in any case."""
     pair, tried = finisher.pair, list[tuple[float, Fit]]()
+
+    def is_unchallenged(fit: Fit) -> bool:
+        is_allowed = pair.admits(finisher.pose(fit)[None], _SLACK * finisher.refiner.voxel_size)[0]
+        return (
+            is_allowed and share_contradicted(fit, finisher.refiner) < _UNCHANGED and not find_objection(finisher, fit)
+        )
+
     for start in starts:
         fit = finisher.fit(pair.start, start)
-        support = measure_support(fit, finisher.refiner)
-        is_allowed = pair.admits(finisher.pose(fit)[None], _SLACK * finisher.refiner.voxel_size)[0]
-        is_sound = support.is_conclusive and share_contradicted(fit, finisher.refiner) < _UNCHANGED
-        if is_sound and is_allowed and not find_objection(finisher, fit):
+        tasks = partial(measure_support, fit, finisher.refiner), partial(is_unchallenged, fit)
+        support, is_sound = mapper(lambda task: task(), tasks)
+        if support.is_conclusive and is_sound:
             confidence = float(1 / (1 + np.exp(-support.log_odds)))
             return finisher.answer(fit, Judgement("aligned", "", confidence, NO_RIVALS)), fit
         tried.append((support.log_odds, fit))

@@ -68,7 +68,8 @@ def _scale_error(finisher: Finisher, fit: Fit) -> float | None:
         return None
     refiner = replace(finisher.refiner, motion="similarity")
     scaled = refiner.icp(fit.pose, fit.samples, 2 * START * refiner.voxel_size, steps=1)
-    if not refiner.is_precise and abs(np.log(scale_of(scaled.pose))) < _FIRST_STEP:
+    unseen = 0.3 * refiner.noise / np.sqrt(fit.residuals.places.var(axis=0).sum())
+    if abs(np.log(scale_of(scaled.pose))) < (unseen if refiner.is_precise else _FIRST_STEP):
         return None
     scaled = refiner.icp(scaled.pose, fit.samples, 2 * START * refiner.voxel_size)
     error, tolerance = abs(np.log(scale_of(scaled.pose))), min(fit.tolerance, scaled.tolerance)

@@ -22,7 +22,7 @@ _CLOSE_GUESS = 1.5  # voxels; a bound this tight holds no second copy, so a conc
 def solve(pair: Pairing, propose: Proposer, refine: bool, mapper: Mapper) -> Answer:
     voxel_size, within = _voxel_size(pair), pair.prior.within or np.inf
     if refine and propose.source is None and within < _CLOSE_GUESS * voxel_size:
-        answer, _ = answer_near_guess(Finisher(pair, voxel_size, mapper), [max(START, within / voxel_size / 2)])
+        answer, _ = answer_near_guess(Finisher(pair, voxel_size, mapper), [max(START, within / voxel_size / 2)], mapper)
         if answer:
             return answer
     return _search(pair, propose, refine, mapper)
@@ -31,7 +31,7 @@ def solve(pair: Pairing, propose: Proposer, refine: bool, mapper: Mapper) -> Ans
 def solve_from_guess(pair: Pairing, model: Model, mapper: Mapper) -> tuple[Pairing, Answer]:
     """The pose nearest to the guess. Only where its own fit is not conclusive does the search run, to judge it."""
     finisher = Finisher(pair, _voxel_size(pair), mapper)
-    answer, fit = answer_near_guess(finisher, [START, _WIDE_START])
+    answer, fit = answer_near_guess(finisher, [START, _WIDE_START], mapper)
     if answer:
         return pair, answer
     pair = pair.near(finisher.pose(fit), _CLOSE_GUESS * _voxel_size(pair))
