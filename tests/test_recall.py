@@ -17,15 +17,13 @@ def test_recall_on_generated_pairs():
         result, error = staged.register_moved(pair.source.points, pair.target.points, rng)
         outcomes.append((error < 2.5 * result.voxel_size, result.verdict == "aligned"))
     is_right, is_aligned = np.array(outcomes).T
-    print(is_right.sum(), (is_right & is_aligned).sum(), (is_aligned & ~is_right).sum())
-    assert is_right.sum() >= 0
-    assert (is_right & is_aligned).sum() >= 0
+    assert is_right.sum() >= 29
+    assert (is_right & is_aligned).sum() >= 28
     assert not (is_aligned & ~is_right).any()
 
 
 def test_recall_on_real_pairs(shared_data):
     pairs = [pair for pair in registration_pairs(find_scenes(shared_data)) if pair.tuning][::20]
     rows = [attempt(method_named(FOLDREG), Trial.of(pair)) for pair in pairs]
-    print(len(rows), sum(row.right for row in rows), sum(row.right and row.verdict == "aligned" for row in rows))
-    assert sum(row.right for row in rows) >= len(rows) - 0
-    assert sum(row.right and row.verdict == "aligned" for row in rows) >= 0
+    assert sum(row.right for row in rows) >= 27
+    assert sum(row.right and row.verdict == "aligned" for row in rows) >= 23

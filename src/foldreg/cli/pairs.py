@@ -43,14 +43,14 @@ SourceColumns = Annotated[str | None, typer.Option(metavar="NAMES", help="--colu
 TargetColumns = Annotated[str | None, typer.Option(metavar="NAMES", help="--columns for the target only.")]
 
 
-class Outputs(NamedTuple):
+class PairOutputs(NamedTuple):
     cloud: Path | None
     matrix: Path | None
     report: Path | None
     as_json: bool
     force: bool
 
-    def for_one_of_many(self, source: Path) -> "Outputs":
+    def for_one_of_many(self, source: Path) -> "PairOutputs":
         """Each path is then a folder, with a file named after each source."""
         names = source.name, f"{source.stem}.matrix.txt", f"{source.stem}.html"
         cloud, matrix, report = (folder and folder / name for folder, name in zip(self[:3], names, strict=True))
@@ -68,7 +68,7 @@ def read_guess(init: str | None) -> "np.ndarray | None":
 def run_pairs(
     scans: list[Path],
     solve: Callable[[Any, Any], "Registration"],
-    outputs: Outputs,
+    outputs: PairOutputs,
     columns: tuple[str | None, str | None, str | None],
 ) -> None:
     """Solve each source against the last scan. `columns` are for all the tables, for the sources and for the target."""
@@ -124,7 +124,7 @@ def summary(result: "Registration", source: Path, target: Path) -> str:
     return "\n".join([heading, format_matrix(result.transform), *lines])
 
 
-def _in_folders(outputs: Outputs, sources: list[Path]) -> list[Outputs]:
+def _in_folders(outputs: PairOutputs, sources: list[Path]) -> list[PairOutputs]:
     for folder in filter(None, outputs[:3]):
         if not folder.is_dir():
             raise InputError(f"{folder}: with several sources, give a folder that exists; each gets a file in it")
@@ -133,7 +133,7 @@ def _in_folders(outputs: Outputs, sources: list[Path]) -> list[Outputs]:
     return [outputs.for_one_of_many(source) for source in sources]
 
 
-def _check_outputs(outputs: Outputs, inputs: list[Path]) -> None:
+def _check_outputs(outputs: PairOutputs, inputs: list[Path]) -> None:
     from foldreg.io import check_output
     from foldreg.io.atomic import check_writable
 
@@ -152,7 +152,9 @@ def _check_outputs(outputs: Outputs, inputs: list[Path]) -> None:
         check_report_path(report, [*inputs, cloud, matrix], overwrite=force)
 
 
-def _write(result: "Registration", outputs: Outputs, inputs: list[Path], source: "Stream", target: "Stream") -> None:
+def _write(
+    result: "Registration", outputs: PairOutputs, inputs: list[Path], source: "Stream", target: "Stream"
+) -> None:
     from foldreg import io
 
     cloud, matrix, report, _, force = outputs

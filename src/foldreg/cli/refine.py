@@ -27,5 +27,5 @@ def refine(
 
     known: dict[str, Any] = {"init": pairs.read_guess(init), "motion": motion}
     solve = partial(foldreg.refine, **known, threads=threads, source_scale=source_scale)
-    outputs = pairs.Outputs(output, matrix, report, as_json, force)
+    outputs = pairs.PairOutputs(output, matrix, report, as_json, force)
     pairs.run_pairs(scans, solve, outputs, (columns, source_columns, target_columns))

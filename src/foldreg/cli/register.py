@@ -63,5 +63,5 @@ def register(
         source_scale=source_scale,
         device=device,
     )
-    outputs = pairs.Outputs(output, matrix, report, as_json, force)
+    outputs = pairs.PairOutputs(output, matrix, report, as_json, force)
     pairs.run_pairs(scans, solve, outputs, (columns, source_columns, target_columns))

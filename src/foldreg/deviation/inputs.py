@@ -136,7 +136,7 @@ def _cloud_reference(rows: ValidRows, viewpoint: np.ndarray | None) -> CloudRefe
 
 
 def _choose_fronts(
-    sample: Cloud, triplets: np.ndarray, patches: orientation.Patches, viewpoint: np.ndarray | None
+    sample: Cloud, triplets: np.ndarray, patches: orientation.OrientedPatches, viewpoint: np.ndarray | None
 ) -> tuple[Fronts, str]:
     """The best evidence that there is for the reference's front, and that in words."""
     if viewpoint is not None:

@@ -11,7 +11,7 @@ _NEIGHBOURS = 10
 _VIEWS = 32
 
 
-class Patches(NamedTuple):
+class OrientedPatches(NamedTuple):
     """A few thousand of a cloud's points, each standing for the surface about it. Rows are in the tree's order."""
 
     tree: Tree  # of the points, from `centre` in units of `size`
@@ -30,18 +30,18 @@ class Patches(NamedTuple):
         return closest(self.tree.renumbered(), np.clip((points - self.centre) / self.size, -10, 10), np.inf)
 
 
-def fit_patches(points: np.ndarray, centre: np.ndarray, size: float) -> Patches:
+def fit_patches(points: np.ndarray, centre: np.ndarray, size: float) -> OrientedPatches:
     """From a random sample (N, 3) of a cloud that lies about `centre` and is `size` across."""
     tree = build_tree((points - centre) / size)
     neighbours, radii = neighbourhoods(tree, tree.points, _NEIGHBOURS)
     areas = np.minimum(radii, np.quantile(radii, 0.99)) ** 2 + 1e-20  # A stray point stands for no surface.
     radii = cylinder_radii(tree, own := tree.renumbered(), own)
-    return Patches(
+    return OrientedPatches(
         tree, centre, size, neighbours, m3c2(tree.points, radii, own, own, tree.points, 1).normals, radii, areas
     )
 
 
-def are_oriented(patches: Patches, normals: np.ndarray) -> bool:
+def are_oriented(patches: OrientedPatches, normals: np.ndarray) -> bool:
     """Whether a file's (N, 3) normals at the patches agree with their neighbours', as unoriented ones do not."""
     return bool(np.mean(np.einsum("ni,ni->n", normals, normals[patches.neighbours[:, 1]]) > 0) > 0.85)
 
@@ -53,7 +53,7 @@ def is_camera_view(points: np.ndarray) -> bool:
     return bool(in_view and z.mean() < 5 * np.ptp(points, axis=0).max() and not _is_flat_site(points))
 
 
-def open_side(patches: Patches) -> tuple[np.ndarray, np.ndarray]:
+def open_side(patches: OrientedPatches) -> tuple[np.ndarray, np.ndarray]:
     """Directions (N, 3) to the side from which each patch is best seen, and the direction that decides for a sheet.
 
     The patches are drawn from all round, and each view votes for the side that it sees. Views from behind count for
@@ -82,7 +82,7 @@ def _is_flat_site(points: np.ndarray) -> bool:
     return bool(z < 0.3 * min(x, y))
 
 
-def _main_direction(patches: Patches) -> np.ndarray:
+def _main_direction(patches: OrientedPatches) -> np.ndarray:
     """Back at a depth camera; up from anything level; else the way that the surface bulges, or towards the origin."""
     points, normals, areas = patches.points, patches.normals, patches.areas
     if is_camera_view(points):

@@ -87,7 +87,9 @@ def table_cloud(columns: Sequence[np.ndarray], names: Sequence[str] = (), *, int
     """A Cloud from a table's columns. `names` covers the first few; with none, the values must show the layout."""
     if len(names) > len(columns):
         raise InputError(f"has {len(columns)} columns, but {len(names)} are named")
-    if sorted(names) == ["x", "y"] and len(columns) == 2:  # a 2D laser scan
+    if sorted(names) == ["x", "y"]:  # a 2D laser scan
+        if len(columns) > 2:
+            raise InputError(f"has {len(columns)} columns, so their names must hold x, y and z once each")
         names, columns = [*names, "z"], [*columns, np.zeros(len(columns[0]))]
     names = [*names, *[""] * (len(columns) - len(names))]
     numbers = [index for index, column in enumerate(columns) if column.dtype.kind in "iuf" and not names[index]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldreg.geometry.neighbours import build_tree, within
 from foldreg.geometry.transforms import unit
-from foldreg.methods.probes import Probes, best_pose, make_probes
+from foldreg.methods.probes import PoseProbes, best_pose, make_probes
 from foldreg.methods.range_image import range_image
 from foldreg.methods.view import View
 from foldreg.pose.hypotheses import fit_poses
@@ -38,7 +38,7 @@ class Scale(NamedTuple):
 
 class Features(NamedTuple):
     scales: list[Scale]
-    probes: Probes
+    probes: PoseProbes
 
 
 def describe(view: View) -> Features:

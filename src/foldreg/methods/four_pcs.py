@@ -7,7 +7,7 @@ import numpy as np
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.neighbours import build_tree, within
 from foldreg.geometry.transforms import unit
-from foldreg.methods.probes import Probes, best_pose, make_probes
+from foldreg.methods.probes import PoseProbes, best_pose, make_probes
 from foldreg.methods.view import View
 from foldreg.pose.hypotheses import fit_poses
 
@@ -26,7 +26,7 @@ class Samples(NamedTuple):
     points: np.ndarray
     normals: np.ndarray
     spacing: float
-    probes: Probes
+    probes: PoseProbes
 
 
 class Base(NamedTuple):

@@ -17,7 +17,7 @@ _LEAST_COSINE = 0.8
 _GLANCE = 40  # probes after which a hopeless pose is dropped
 
 
-class Probes(NamedTuple):
+class PoseProbes(NamedTuple):
     """A view in voxels: probes to lay onto another view, in random order, and a surface for the other's probes."""
 
     places: np.ndarray
@@ -27,22 +27,22 @@ class Probes(NamedTuple):
     proximity: Proximity
 
 
-def make_probes(view: View) -> Probes:
+def make_probes(view: View) -> PoseProbes:
     probes, probe_normals = view.sample(view.spacing_for(_PROBES))
     order = np.random.default_rng(0).permutation(len(probes))
     points, normals = view.smoothed(VOXELS.voxel_size)
     points /= VOXELS.voxel_size
-    return Probes(probes[order] / VOXELS.voxel_size, probe_normals[order], points, normals, build_proximity(points))
+    return PoseProbes(probes[order] / VOXELS.voxel_size, probe_normals[order], points, normals, build_proximity(points))
 
 
-def after_icp(poses: np.ndarray, source: Probes, target: Probes) -> np.ndarray:
+def after_icp(poses: np.ndarray, source: PoseProbes, target: PoseProbes) -> np.ndarray:
     """The poses (H, 4, 4) after a few steps of ICP on the probes."""
     moving = source.places, source.probe_normals, np.ones(len(source.places), np.float32)
     fixed = target.points, target.normals, np.ones(len(target.points), np.float32)
     return VOXELS.poses_out(icp_on_points(VOXELS.poses_in(poses), moving, fixed, target.proximity))
 
 
-def best_pose(poses: np.ndarray, source: Probes, target: Probes, tolerance: float) -> np.ndarray | None:
+def best_pose(poses: np.ndarray, source: PoseProbes, target: PoseProbes, tolerance: float) -> np.ndarray | None:
     """Of (H, 4, 4) poses, the one that lays the most probes within `tolerance` of the target, facing as it does."""
     best = _find_best(
         VOXELS.poses_in(poses),

@@ -7,7 +7,7 @@ import numpy as np
 from foldreg.descriptors.protocol import PatchCloud
 from foldreg.descriptors.spin_images import spin_images
 from foldreg.geometry.transforms import distinct_poses
-from foldreg.methods.probes import VOXELS, Probes, after_icp, best_pose, make_probes
+from foldreg.methods.probes import VOXELS, PoseProbes, after_icp, best_pose, make_probes
 from foldreg.methods.view import View
 from foldreg.pose.attempt import SAME_POSE
 from foldreg.pose.hypotheses import propose_poses
@@ -27,7 +27,7 @@ _TOLERANCE = 1.0
 class Images(NamedTuple):
     places: np.ndarray  # (K, 6): position in voxels, and normal
     images: np.ndarray  # (K, D)
-    probes: Probes
+    probes: PoseProbes
 
 
 def describe(view: View) -> Images:

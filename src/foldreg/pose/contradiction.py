@@ -5,6 +5,7 @@ by points that it puts where the other scan shows there is nothing, and that ano
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +21,16 @@ _MOST_DISPUTED = 4000
 _FEWEST_WITNESSES = 8
 _STRAYS = 3e-4  # of the points, which lie in free space by a trick of the silhouettes
 _LEAD = 5.0  # times as many witnesses as the other pose has
+_UNCHANGED = 0.015
 _CHANGED = 0.02  # the share of points against both poses, from which the scene has changed
 
 
-def refutations(fits: Sequence[Fit], refiner: Refiner) -> np.ndarray:
-    """(K, K): whether the evidence rules out pose `b` in favour of pose `a`, at [a, b]."""
+class Refutations(NamedTuple):
+    table: np.ndarray  # (K, K) whether the evidence rules out pose `b` in favour of pose `a`, at [a, b]
+    is_irrefutable: np.ndarray  # (K,) too little speaks against it for any pose to rule it out
+
+
+def refutations(fits: Sequence[Fit], refiner: Refiner) -> Refutations:
     tolerance = min(fit.tolerances.max() for fit in fits)
     poses, moving, fixed = np.array([fit.pose for fit in fits]), refiner.moving, refiner.fixed
     witnesses, against_both = np.zeros((2, len(fits), len(fits)))
@@ -40,17 +46,18 @@ def refutations(fits: Sequence[Fit], refiner: Refiner) -> np.ndarray:
         witnesses += stride * (np.array(explained) * (1 - against)) @ against.T
         against_both += stride * against @ against.T
         tried += len(rows)
-    leads = witnesses >= _LEAD * witnesses.T + max(_FEWEST_WITNESSES, _STRAYS * tried)
-    if fixed.triangles:
-        return leads
+    fewest = max(_FEWEST_WITNESSES, _STRAYS * tried)
+    leads = witnesses >= _LEAD * witnesses.T + fewest
     # In a like room with other furniture, some pieces coincide under one pose by chance, but most fit under neither.
-    return leads & ((against_both < _CHANGED * tried) | (witnesses > against_both))
+    if not fixed.triangles:
+        leads &= (against_both < _CHANGED * tried) | (witnesses > against_both)
+    return Refutations(leads, against_both.diagonal() < fewest)
 
 
-def share_contradicted(fit: Fit, refiner: Refiner) -> float:
-    """The share of a scan's points that speak against the fit; the larger of the two scans'."""
-    return max(
-        float(_contradicted(pose, own.sample(1000), own, other, fit.tolerances.max(), refiner.voxel_size).mean())
+def is_contradicted(fit: Fit, refiner: Refiner) -> bool:
+    """Whether more speaks against the fit than noise does. That may be furniture that moved, or a room turned round."""
+    return any(
+        _contradicted(pose, own.sample(1000), own, other, fit.tolerances.max(), refiner.voxel_size).mean() > _UNCHANGED
         for pose, own, other in refiner.both_ways(fit.pose)
         if own is refiner.moving or other.free_space
     )

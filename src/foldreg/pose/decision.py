@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from foldreg.executors.threads import Mapper
-from foldreg.geometry.transforms import distinct_poses
-from foldreg.pose.attempt import SAME_POSE
-from foldreg.pose.contradiction import refutations, share_contradicted
+from foldreg.pose.contradiction import is_contradicted
+from foldreg.pose.copies import among_copies
 from foldreg.pose.finishing import Finisher
-from foldreg.pose.guided import SLACK, beyond_reason
+from foldreg.pose.guided import beyond_reason
 from foldreg.pose.information import coarse_precision
 from foldreg.pose.objections import find_objection, mirror_objection
 from foldreg.pose.pair import Pairing
@@ -19,16 +18,12 @@ from foldreg.pose.refinement import Fit
 from foldreg.pose.result import Answer
 from foldreg.pose.rivals import best_mirrored, find_repeats
 from foldreg.pose.support import Support, measure_support
-from foldreg.pose.verdict import NO_EVIDENCE, NO_RIVALS, TRUSTED, Judgement, failed, judge, repeats_reason
+from foldreg.pose.verdict import NO_RIVALS, Judgement, failed, judge
 
 _BEYOND_DOUBT = 0.998  # a chance that no lack of support would bring under `TRUSTED`
 _FINALISTS = 4
-_SLACK = 0.25  # voxels by which a finished pose may miss the user's bound
 _HOPELESS = -8.0  # a score that no support would raise to `TRUSTED`
-_LEAST_LIFT_KEPT = 0.3  # of the best copy's, up to `_AMPLE_LIFT`
-_AMPLE_LIFT = 27.0
 _LEAST_SCALE_HOLD = 1.5
-_UNCHANGED = 0.015  # of the points; more could be furniture that moved, or a room turned round
 
 
 def coarse_answer(pair: Pairing, ranking: Ranking) -> Answer:
@@ -61,10 +56,10 @@ def fine_answer(pair: Pairing, ranking: Ranking, mapper: Mapper) -> Answer:
     (first, objection), (copies, mirrored) = mapper(lambda task: task(), (finish, look_for_rivals))
     if judgement.is_free:
         return finisher.answer(first, judgement._replace(rivals=pair.held(judgement.rivals)))
-    best, judgement = _among_copies(first, copies, judgement, ranking, finisher, mapper)
+    best, judgement = among_copies(first, copies, judgement, ranking, finisher, mapper)
     objection = objection if best is first else find_objection(finisher, best)
     objection = objection or mirror_objection(finisher, best, ranking, mirrored)
-    if not objection and not pair.admits(finisher.pose(best)[None], _SLACK * finisher.refiner.voxel_size)[0]:
+    if not objection and not finisher.is_allowed(best):
         objection = beyond_reason(pair)
     needs_scale = judgement.verdict == "aligned" and pair.prior.motion == "similarity"
     if needs_scale and measure_support(best, finisher.refiner).hold < _LEAST_SCALE_HOLD:
@@ -79,9 +74,8 @@ def answer_near_guess(finisher: Finisher, starts: list[float], mapper: Mapper) -
     pair, tried = finisher.pair, list[tuple[float, Fit]]()
 
     def is_unchallenged(fit: Fit) -> bool:
-        is_allowed = pair.admits(finisher.pose(fit)[None], _SLACK * finisher.refiner.voxel_size)[0]
-        return (
-            is_allowed and share_contradicted(fit, finisher.refiner) < _UNCHANGED and not find_objection(finisher, fit)
+        return finisher.is_allowed(fit) and not (
+            is_contradicted(fit, finisher.refiner) or find_objection(finisher, fit)
         )
 
     for start in starts:
@@ -122,55 +116,3 @@ def _with_support(ranking: Ranking, finisher: Finisher, mapper: Mapper) -> tuple
     ranking = replace(ranking, scores=scores, chosen=chosen).take(order)
     fit, support = finished[order[chosen]] if order[chosen] < len(finished) else (None, None)
     return ranking, fit, support
-
-
-def _among_copies(
-    fit: Fit, copies: np.ndarray, judgement: Judgement, ranking: Ranking, finisher: Finisher, mapper: Mapper
-) -> tuple[Fit, Judgement]:
-    """Finish the copies and the ranker's own rivals, and keep those that no other rules out."""
-    pair, voxel_size, points = finisher.pair, finisher.refiner.voxel_size, ranking.attempt.moving.cells.points
-    copies = np.concatenate([finisher.pose(fit)[None], copies, judgement.rivals])
-    copies = copies[ranking.attempt.distinct(copies)][1:]
-    # A copy beyond the bound is no answer, yet it can explain what contradicts the fit, and so show the guess false.
-    if pair.prior.within is None or share_contradicted(fit, finisher.refiner) < _UNCHANGED:
-        copies = copies[pair.admits(copies, SLACK * voxel_size)]
-    if not len(copies):
-        return fit, judgement
-    fits = [fit, *mapper(finisher.fit, copies)]
-    poses = np.array([finisher.pose(one) for one in fits])
-    # The ranker cannot tell copies apart, so whichever is left gets the chances of them all.
-    is_copy = pair.distances(ranking.poses, np.concatenate([poses, copies])).min(axis=1) < SAME_POSE * voxel_size
-    is_copy[ranking.chosen] = True
-    chance = float(ranking.chances[is_copy].sum())
-    left = _unrefuted(
-        [fits[index] for index in distinct_poses(ranking.attempt.frame.poses_in(poses), points, 1)], finisher
-    )
-    if ranking.is_imposed and left[0] is not fit:
-        return fit, failed("The default search finds a pose that fits better.")
-    left = [one for one in left if one is fit or pair.admits(finisher.pose(one)[None], _SLACK * voxel_size)[0]]
-    if not left:
-        return fit, failed(beyond_reason(pair))
-    left = _without_look_alikes(left, finisher)
-    if pair.guess is not None and not ranking.is_imposed:
-        left.sort(key=lambda one: pair.distances(finisher.pose(one)[None], pair.start[None]).item())
-    rivals = np.array([finisher.pose(one) for one in left])[1:]
-    if len(rivals) and (chance > 0.5 or judgement.verdict == "ambiguous"):
-        return left[0], Judgement("ambiguous", repeats_reason(len(rivals)), chance / len(left), rivals)
-    if chance >= TRUSTED:
-        return left[0], Judgement("aligned", "", chance, NO_RIVALS)
-    return left[0], failed(judgement.reason if judgement.verdict == "failed" else NO_EVIDENCE, chance / len(left))
-
-
-def _unrefuted(fits: list[Fit], finisher: Finisher) -> list[Fit]:
-    if len(fits) == 1:
-        return fits
-    return [fits[index] for index in np.flatnonzero(~refutations(fits, finisher.refiner).any(axis=0))] or fits
-
-
-def _without_look_alikes(fits: list[Fit], finisher: Finisher) -> list[Fit]:
-    """A copy fits as tightly as the original. A look-alike, such as a room turned round, is off by centimetres."""
-    if len(fits) == 1:
-        return fits
-    lifts = [measure_support(fit, finisher.refiner, with_scale=False).lift for fit in fits]
-    least = _LEAST_LIFT_KEPT * min(max(lifts), _AMPLE_LIFT)
-    return [fit for fit, lift in zip(fits, lifts, strict=True) if lift >= least]

@@ -1,5 +1,6 @@
 """Fine alignment of a pair's poses, and the figures that users are given for one."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from foldreg.pose.verdict import Judgement
 
 START = 0.25  # voxels; the tolerance from which a coarse pose is finished
 _OVERLAP_SAMPLES = 300
+_RIVAL_SAMPLES = 5000
+_SLACK = 0.25  # voxels
 _TOUCHING = 0.4  # voxels
 
 
@@ -37,8 +40,18 @@ class Finisher:
         fit = self.refiner.start(invert(pose) if self.is_reversed else pose, start * self.refiner.voxel_size)
         return self.refiner.on_the_right_face(fit)
 
+    def quick_fit(self, pose: np.ndarray) -> Fit:
+        """On fewer samples, for one of many rivals."""
+        quick = copy(self)
+        quick.refiner = replace(self.refiner, most_samples=_RIVAL_SAMPLES)
+        return quick.fit(pose)
+
     def pose(self, fit: Fit) -> np.ndarray:
         return invert(fit.pose) if self.is_reversed else fit.pose
+
+    def is_allowed(self, fit: Fit) -> bool:
+        """Whether it lies within the user's bound."""
+        return bool(self.pair.admits(self.pose(fit)[None], _SLACK * self.refiner.voxel_size)[0])
 
     def answer(self, fit: Fit, judgement: Judgement) -> Answer:
         """Polish the fit, and measure it."""

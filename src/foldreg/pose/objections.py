@@ -14,8 +14,9 @@ from foldreg.pose.refinement import Fit
 from foldreg.pose.support import measure_support
 
 _BENT = 0.055  # the scale error that the bending of a fused depth scan mimics in about one pair in a hundred
-_FIRST_STEP = 0.01  # an error of that size shows at least this much in one step
-_GAIN = 1.4  # times as many inliers, which no bending explains
+_LEAST_ERROR = 0.002  # less is within what temperature and calibration do to any two scans
+_FIRST_STEP = 0.2  # of an error, which shows in one step at the least
+_GAIN, _PRECISE_GAIN = 1.4, 1.15  # times as many inliers, which no bending explains
 _MOST_IN_FREE_SPACE = 0.35  # moved cars and furniture stay well under this
 # The descriptors tell left from right, so the ranker scores a true reflection too low. Its inliers make up for that.
 _INLIERS_WEIGHT = 5.0
@@ -51,7 +52,7 @@ def mirror_objection(finisher: Finisher, fit: Fit, ranking: Ranking, mirrored: R
         return ""
     other = finisher.fit(mirrored.poses[0])
     if refiner.is_precise:
-        is_better = refutations([fit, other], refiner)[1, 0]
+        is_better = refutations([fit, other], refiner).table[1, 0]
     else:
         is_better = (
             lead + measure_support(other, refiner).log_odds - measure_support(fit, refiner).log_odds > _MIRROR_LEAD
@@ -68,15 +69,15 @@ def _scale_error(finisher: Finisher, fit: Fit) -> float | None:
         return None
     refiner = replace(finisher.refiner, motion="similarity")
     scaled = refiner.icp(fit.pose, fit.samples, 2 * START * refiner.voxel_size, steps=1)
-    unseen = 0.3 * refiner.noise / np.sqrt(fit.residuals.places.var(axis=0).sum())
-    if abs(np.log(scale_of(scaled.pose))) < (unseen if refiner.is_precise else _FIRST_STEP):
+    if abs(np.log(scale_of(scaled.pose))) < _FIRST_STEP * (_LEAST_ERROR if refiner.is_precise else _BENT):
         return None
     scaled = refiner.icp(scaled.pose, fit.samples, 2 * START * refiner.voxel_size)
     error, tolerance = abs(np.log(scale_of(scaled.pose))), min(fit.tolerance, scaled.tolerance)
     gain = np.count_nonzero(scaled.residuals.fit(tolerance)) / (np.count_nonzero(fit.residuals.fit(tolerance)) + 1)
-    if gain < (0.93 if error > _BENT else _GAIN):
+    fits_better = error > _LEAST_ERROR and gain > (_PRECISE_GAIN if refiner.is_precise else _GAIN)
+    if not (fits_better or (error > _BENT and gain > 0.93)):
         return None
     uncertainty = fine_precision(scaled, refiner.voxel_size).spread(fit.residuals.places, FREEDOMS["similarity"])[1]
-    if error < (10 * uncertainty if gain >= _GAIN else _BENT + uncertainty):
+    if error < (10 * uncertainty if fits_better else _BENT + uncertainty):
         return None
     return scale_of(scaled.pose) ** (1 if finisher.moves_the_source else -1)

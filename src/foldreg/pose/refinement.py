@@ -20,7 +20,7 @@ _CUTOFF = 4.0  # standard deviations, at which Tukey's weight reaches zero
 _SHRINK = 0.35  # the most that a tolerance falls in one step
 _MOST_STEPS = 30
 _CONVERGED = 0.15  # of a residual's standard deviation, as the root mean square movement in one step
-_SAMPLES = 1100, 20_000  # in the overlap: for rough scans, and for precise ones
+_FEWEST_SAMPLES = 1100  # in the overlap
 _SAMPLES_AT_ONE_PERCENT = 10_000  # where the noise is that share of a voxel
 _QUICK_SAMPLES = 2000
 _PRECISE = 0.06  # voxels of noise
@@ -74,6 +74,7 @@ class Refiner:
     fixed: DenseSurface
     voxel_size: float
     motion: Motion = "rigid"
+    most_samples: int = 20_000
 
     @property
     def noise(self) -> float:
@@ -91,7 +92,9 @@ class Refiner:
     @property
     def sample_count(self) -> int:
         """Noisy scans gain little from more samples, since their errors are not independent."""
-        return int(np.clip(_SAMPLES_AT_ONE_PERCENT * 0.01 * self.voxel_size / self.noise, *_SAMPLES))
+        return int(
+            np.clip(_SAMPLES_AT_ONE_PERCENT * 0.01 * self.voxel_size / self.noise, _FEWEST_SAMPLES, self.most_samples)
+        )
 
     def residuals(self, pose: np.ndarray, samples: Planes, reach: float | None = None) -> Residuals:
         return measure_residuals(pose, samples, self.moving, self.fixed, reach or self.voxel_size)
