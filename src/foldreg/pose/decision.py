@@ -11,7 +11,7 @@ from foldreg.pose.copies import among_copies
 from foldreg.pose.finishing import Finisher
 from foldreg.pose.guided import beyond_reason
 from foldreg.pose.information import coarse_precision
-from foldreg.pose.objections import find_objection, mirror_objection
+from foldreg.pose.objections import SCALE_ERROR, find_objection, mirror_objection
 from foldreg.pose.pair import Pairing
 from foldreg.pose.ranking import Ranking
 from foldreg.pose.refinement import Fit
@@ -56,6 +56,8 @@ def fine_answer(pair: Pairing, ranking: Ranking, mapper: Mapper) -> Answer:
     (first, objection), (copies, mirrored) = mapper(lambda task: task(), (finish, look_for_rivals))
     if judgement.is_free:
         return finisher.answer(first, judgement._replace(rivals=pair.held(judgement.rivals)))
+    if objection.startswith(SCALE_ERROR):  # then no rigid pose is right, though some copy may fit a few planes exactly
+        return finisher.answer(first, failed(objection))
     best, judgement = among_copies(first, copies, judgement, ranking, finisher, mapper)
     objection = objection if best is first else find_objection(finisher, best)
     objection = objection or mirror_objection(finisher, best, ranking, mirrored)

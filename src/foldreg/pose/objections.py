@@ -21,6 +21,7 @@ _MOST_IN_FREE_SPACE = 0.35  # moved cars and furniture stay well under this
 # The descriptors tell left from right, so the ranker scores a true reflection too low. Its inliers make up for that.
 _INLIERS_WEIGHT = 5.0
 _MIRROR_LEAD = 2.8  # log-odds, since most scans are not mirrored
+SCALE_ERROR = "The scans differ in scale"
 _MIRRORED = "One scan fits the other's mirror image better. Check whether an export swapped or negated an axis."
 
 
@@ -28,7 +29,7 @@ def find_objection(finisher: Finisher, fit: Fit) -> str:
     """Why a fit cannot be right, or nothing."""
     if factor := _scale_error(finisher, fit):
         return (
-            f"The scans differ in scale: the source fits best multiplied by {factor:.4g}. Check how they were "
+            f"{SCALE_ERROR}: the source fits best multiplied by {factor:.4g}. Check how they were "
             "calibrated, or pass --motion similarity."
         )
     if (share := share_in_free_space(fit, finisher.refiner)) > _MOST_IN_FREE_SPACE:
