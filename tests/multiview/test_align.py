@@ -102,7 +102,12 @@ def test_an_interrupted_run_resumes(aligned, survey, tmp_path, monkeypatch):
         foldreg.align(survey.scans, journal=journal, progress=interrupting)
     journal.write_bytes(journal.read_bytes()[:-5])  # as if it was killed in the middle of its fourth line
     searched, search_pair = [], pairs._search_pair
-    monkeypatch.setattr(pairs, "_search_pair", lambda pair, *rest: searched.append(pair) or search_pair(pair, *rest))
+
+    def counting(task, *rest):
+        searched.extend([] if task.is_verified else [task.pair])
+        return search_pair(task, *rest)
+
+    monkeypatch.setattr(pairs, "_search_pair", counting)
     assert outcome(foldreg.align(survey.scans, journal=journal)) == outcome(aligned)
     assert len(searched) == 10 - 3
 

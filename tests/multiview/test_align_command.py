@@ -61,7 +61,7 @@ def test_a_scan_is_never_replaced(folder):
 
 
 def test_a_run_that_is_interrupted_while_writing_resumes(folder, tmp_path, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -8,12 +8,12 @@ from foldreg.executors import Executor
 from foldreg.geometry.transforms import invert, random_motion, rigid
 from foldreg.model import Model
 from foldreg.multiview.contact import Contact, likeness
-from foldreg.multiview.joining import Joiner
-from foldreg.multiview.journal import Journal
+from foldreg.multiview.journal import Journal, Look
+from foldreg.multiview.knowledge import Knowledge
 from foldreg.multiview.merging import merge
 from foldreg.multiview.outcome import outcome
 from foldreg.multiview.pairs import nearest_contact
-from foldreg.multiview.pose_graph import optimise, small_motions
+from foldreg.multiview.pose_graph import PoseGraph, small_motions
 from foldreg.multiview.rounds import _resemblance, lay_out
 from foldreg.multiview.scans import Scans, load_downsampled
 from foldreg.multiview.work import Work
@@ -22,7 +22,7 @@ from foldreg.multiview.work import Work
 @pytest.fixture(scope="module")
 def scans(survey, elsewhere):
     clouds = [load_downsampled(points, "scan") for points in [*survey.scans[:2], survey.scans[3], *elsewhere.scans]]
-    return Scans(clouds, 0, Model(), Work(Executor()))
+    return Scans(clouds, 0, Model(), Work(Executor()), Knowledge())
 
 
 @pytest.fixture(scope="module")
@@ -40,20 +40,21 @@ def test_scans_resemble_those_of_their_own_street_most(scans):
     assert (_resemblance(scans).argmax(axis=1) < 3).tolist() == [True] * 3 + [False] * 2
 
 
-def test_one_false_link_does_not_join_two_groups(scans, journal):
-    layout, found = lay_out(scans, journal)
-    false = convincing(scans, (3, 0), layout.relative((2, 0)))
+def test_one_false_link_does_not_join_two_groups(scans, journal, monkeypatch):
+    joiner = lay_out(scans, journal)
+    false = replace(convincing(scans, (3, 0), joiner.layout.relative((2, 0))), is_verified=True)
     assert likeness(false) > 2
-    joiner = Joiner(layout)
-    joiner.add({false.pair: [false]})
+    monkeypatch.setitem(journal.found[Look.VERIFIED], false.pair, [false])
+    joiner.search([false.pair], Look.VERIFIED)
     joiner.join(3.6)
-    result = outcome(layout, {**found, false.pair: [false]}, 0)
+    result = outcome(joiner)
     assert result.groups == ((0, 1, 2), (3, 4))
     assert "contradicts" in next(link.reason for link in result.links if (link.source, link.target) == (3, 0))
 
 
 def test_a_link_that_breaks_a_cycle_is_dropped(scans, journal):
-    layout, found = lay_out(scans, journal)
+    joiner = lay_out(scans, journal)
+    layout = joiner.layout
     before, pair = layout.relative((1, 2)), scans.ordered(0, 1)
     false = replace(
         convincing(scans, pair, layout.relative(pair)), pose=rigid(np.eye(3), (9, 0, 0)) @ layout.relative(pair)
@@ -61,7 +62,8 @@ def test_a_link_that_breaks_a_cycle_is_dropped(scans, journal):
     layout.group_of[0].contacts.pop(pair, None)
     layout.close_loops(layout.group_of[0], [false])
     assert scans.apart(1, before, layout.relative((1, 2))) < 0.5
-    links = outcome(layout, {**found, pair: [false]}, 0).links
+    joiner.found[pair] = [false]
+    links = outcome(joiner).links
     assert "breaks a cycle" in next(link.reason for link in links if (link.source, link.target) == pair)
 
 
@@ -81,13 +83,24 @@ def test_the_pose_graph_closes_a_drifted_loop_and_ignores_an_outlier():
         drift = small_motions(rng.normal(0, 0.02, (1, 6)))[0]
         poses[scan] = poses[scan - 1] @ invert(truth[scan - 1]) @ truth[scan] @ drift
     assert np.abs(poses - truth).max() > 10
-    optimise(poses, [*contacts, contact(5, 7, random_motion(rng, 40))], steps=30)
+    PoseGraph(poses, [*contacts, contact(5, 7, random_motion(rng, 40))]).optimise(steps=30)
     assert np.abs(poses - truth).max() < 0.5
+
+
+def test_a_link_outside_every_loop_is_unchecked_and_passes_its_uncertainty_on():
+    pairs, figures = (
+        [(1, 0), (2, 1), (2, 0), (3, 2)],
+        dict.fromkeys(("cells", "intruding", "overlap", "support", "conflict"), 1),
+    )
+    contacts = [Contact(*pair, np.eye(4), np.eye(6), **figures) for pair in pairs]
+    covariances, redundancies = PoseGraph(np.tile(np.eye(4), (4, 1, 1)), contacts).covariances()
+    assert redundancies == pytest.approx([1 / 3, 1 / 3, 1 / 3, 0], abs=1e-6)
+    assert covariances[:, 0, 0] == pytest.approx([0, 2 / 3, 2 / 3, 5 / 3])
 
 
 def test_a_large_scan_is_held_thinned():
     points = np.random.default_rng(0).random((300_000, 3)) * (1, 1, 0.001)
-    assert 50_000 < len(load_downsampled(points, "scan").points) < 130_000
+    assert 50_000 < len(load_downsampled(points, "scan", scans=50).points) < 130_000
 
 
 def test_merging_keeps_attributes_and_drops_invalid_returns():

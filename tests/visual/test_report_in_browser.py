@@ -1,5 +1,6 @@
 """What a report shows and does, in Chromium and in Firefox."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from visual.reported import SURVEY, alignment_of, hills, registration_of
 
 import foldreg
 from foldreg.geometry.transforms import apply_transform, translation
-from foldreg.multiview.result import Link
+from foldreg.multiview.result import Link, Quality
 from foldreg.visual.report import write_alignment_report, write_comparison_report, write_pair_report
 
 Keys = webdriver.Keys
@@ -60,6 +61,8 @@ def reports(tmp_path_factory):
         group_poses=whole.poses[:5] + (None,) * 2,
         reasons=("", "", "", "In group 2.", "In group 2.", "It fits </script> nothing.", "It has too few points."),
         links=(*kept, Link(5, 0, np.eye(4), 0.3, 0.1, False, "It breaks a cycle.")),
+        quality=(*(Quality(residual, 0.01, None, True, "") for residual in (0.1, 0.3, 0.2, 0.02, 0.01)), None, None),
+        settings={"motion": "level"},
     )
     write_alignment_report(folder / "many.html", [*clouds[:6], np.ones((3, 3))], alignment)
     clouds, whole = alignment_of(2)
@@ -224,7 +227,7 @@ def test_picking_keeps_the_table_still_and_the_view_in_sight_and_esc_undoes_it(s
     whole = page.picture(AFTER)
     page.value("arguments[0].scrollIntoView(false)", page.one("#scans"))
     for scan, pane in ((1, AFTER), (5, BEFORE)):
-        button = page.all("#scans button")[scan]
+        button = page.button(["scan 1", MARKUP][scan > 1])
         page.value("arguments[0].scrollIntoView({ block: 'nearest' })", button)
         place = page.box(button)
         button.click()
@@ -232,6 +235,20 @@ def test_picking_keeps_the_table_still_and_the_view_in_sight_and_esc_undoes_it(s
         assert page.is_in_sight(page.all("figure")[pane])
     page.press(Keys.ESCAPE)
     assert (page.picture(AFTER) == whole).all()
+
+
+def test_the_table_of_scans_starts_with_the_worst_and_sorts_by_any_heading(show, reports):
+    page = show(reports / "many.html")
+
+    def numbers():
+        return [int(cell.text) for cell in page.all("#scans td:first-child")]
+
+    assert numbers() == [6, 7, 4, 5, 2, 3, 1]
+    page.button("No.").click()
+    assert numbers() == [1, 2, 3, 4, 5, 6, 7]
+    page.button("No.").click()
+    assert numbers() == [7, 6, 5, 4, 3, 2, 1]
+    assert re.search(r"Made on \d{4}-\d\d-\d\d .* by foldreg \d.* motion level", page.text("#reasons"))
 
 
 def test_a_report_opens_where_nothing_fits(show, reports):

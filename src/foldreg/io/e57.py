@@ -36,6 +36,7 @@ from foldreg.io.attributes import (
 from foldreg.io.damage import check_count, parsing
 from foldreg.io.moving import rotate_normals
 from foldreg.io.records import Columns, blocks, finite_bounds
+from foldreg.io.stations import chosen_stations
 from foldreg.io.streams import Stream
 
 pye57 = require_extra("pye57", "e57")
@@ -58,18 +59,38 @@ _NAMESPACES = {"nor": "http://www.libe57.org/E57_NOR_surface_normals.txt", "fold
 _REWRITTEN = ("points", "pose", "cartesianBounds", "sphericalBounds", "pointGroupingSchemes", "colorLimits")
 
 
-def read(path: Path) -> Stream:
+def station_names(path: Path) -> list[str]:
+    _check_start(path)
+    with parsing("E57 data"), pye57.E57(str(path)) as e57:
+        return list(_scans_with_points(e57).values())
+
+
+def _scans_with_points(e57: Any) -> dict[int, str]:
+    """Their names by their indices."""
+    scans = ((index, e57.data3d[index]) for index in range(e57.scan_count))
+    return {
+        index: str(_to_python(scan["name"])) if scan.isDefined("name") else ""
+        for index, scan in scans
+        if scan["points"].childCount()
+    }
+
+
+def _check_start(path: Path) -> None:
     with path.open("rb") as file:
         start = file.read(24)
     if not start.startswith(b"ASTM-E57"):
         raise InputError('is not an E57 file: it does not start with "ASTM-E57"')
     if len(start) < 24 or int.from_bytes(start[16:], "little") > path.stat().st_size:
         raise InputError("is cut short: it is smaller than its header says")
+
+
+def read(path: Path, station: str | int | None = None) -> Stream:
+    _check_start(path)
     with parsing("E57 data"), pye57.E57(str(path)) as e57:
         root = _to_python(e57.root)
-        scans = [index for index in range(e57.scan_count) if e57.data3d[index]["points"].childCount()]
-        if not scans:
+        if not (names := _scans_with_points(e57)):
             raise InputError("holds no points")
+        scans = [list(names)[number] for number in chosen_stations(list(names.values()), station)]
         details = [root["data3D"][index] for index in scans]
         poses = np.array([_pose_matrix(scan.get("pose", {})) for scan in details])
         count = sum(e57.data3d[index]["points"].childCount() for index in scans)

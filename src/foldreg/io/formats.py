@@ -13,6 +13,7 @@ from foldreg.errors import InputError
 
 GRID = "the grid of rows and columns"
 _CHOICE_IN_BAG = re.compile(r"(.+?)(?:#([^#@]+))?(?:@([0-9]{1,18}))?", re.DOTALL)
+_CHOICE_IN_PROJECT = re.compile(r"(.+\.(?:e57|ptx))(?:#([^/\\]+)|@([0-9]{1,9}))", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,12 @@ def format_of(path: str | os.PathLike[str], *, to_write: bool = False) -> Format
 
 
 def split_choice(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
-    """A path such as `drive.bag#/points@12` as the file, and the topic and message chosen in it."""
+    """A path such as `drive.bag#/points@12` as the file, and the topic and message chosen in it.
+
+    `site.e57#Hall` and `site.ptx@3` choose a project's station, by its name or by its number from 0.
+    """
+    if (match := _CHOICE_IN_PROJECT.fullmatch(os.fspath(path))) and not Path(path).exists():
+        return Path(match[1]), {"station": match[2] or int(match[3])}
     match = _CHOICE_IN_BAG.fullmatch(os.fspath(path))
     if match and (match[2] or match[3]) and not Path(path).exists() and is_bag(Path(match[1])):
         return Path(match[1]), {"topic": match[2], "index": match[3] and int(match[3])}

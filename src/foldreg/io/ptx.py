@@ -1,6 +1,7 @@
 """Leica's PTX: one or more scans as text, each a grid of points under its scanner's pose."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -15,6 +16,7 @@ from foldreg.io.attributes import fits, spread
 from foldreg.io.damage import check_count, parsing
 from foldreg.io.moving import nearest_rigid
 from foldreg.io.records import Columns
+from foldreg.io.stations import chosen_stations
 from foldreg.io.streams import Stream
 
 _HEADER_LINES = 10
@@ -26,11 +28,16 @@ class _Station(NamedTuple):
     rows: int
     pose: np.ndarray
     values: int  # in each point's line
+    start: int  # where its points begin in the file
 
 
-def read(path: Path) -> Stream:
-    with path.open(encoding="utf-8-sig", errors="replace") as file, parsing("PTX headers"):
-        stations = list(_stations(_lines(file)))
+def station_names(path: Path) -> list[str]:
+    """The format gives them none."""
+    return [""] * len(_stations_in(path))
+
+
+def read(path: Path, station: str | int | None = None) -> Stream:
+    stations = [_stations_in(path)[number] for number in chosen_stations(station_names(path), station)]
     count = sum(station.columns * station.rows for station in stations)
     if not count:
         raise InputError("holds no points")
@@ -39,9 +46,9 @@ def read(path: Path) -> Stream:
 
     def chunks(_attributes: bool) -> Iterator[Cloud]:
         with path.open(encoding="utf-8-sig", errors="replace") as file, parsing("rows of numbers"):
-            lines = _lines(file)
-            for number, (columns, rows, pose, _) in enumerate(stations):
-                list(islice(lines, _HEADER_LINES))
+            for number, (columns, rows, pose, _, place) in enumerate(stations):
+                file.seek(place)
+                lines = filter(str.strip, file)
                 for start in range(0, columns * rows, streams.CHUNK_ROWS):
                     places = np.arange(start, min(start + streams.CHUNK_ROWS, columns * rows))
                     table = np.loadtxt(islice(lines, len(places)), comments=None, ndmin=2)
@@ -56,24 +63,33 @@ def read(path: Path) -> Stream:
     return Stream.start(count, chunks)
 
 
-def _lines(file: TextIO) -> Iterator[str]:
-    return filter(str.strip, file)
+def _stations_in(path: Path) -> list[_Station]:
+    """Those with points. Finding them takes a pass over the file, so one pass serves the reading of each."""
+    status = path.stat()
+    return _indexed(path.resolve(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
-def _stations(lines: Iterator[str]) -> Iterator[_Station]:
+@lru_cache(maxsize=8)
+def _indexed(path: Path, _state: tuple[int, ...]) -> list[_Station]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file, parsing("PTX headers"):
+        return [station for station in _stations(file) if station.values]
+
+
+def _stations(file: TextIO) -> Iterator[_Station]:
     """A header is the grid's size, the scanner's place and axes, and the same again as a 4x4 for row vectors."""
+    lines = filter(str.strip, iter(file.readline, ""))  # iterating the file itself would disable `tell`
     while header := list(islice(lines, _HEADER_LINES)):
         if len(header) < _HEADER_LINES:
             raise InputError("is cut short or not a PTX file: a scan's header has fewer than ten lines")
         columns, rows, pose = int(header[0]), int(header[1]), np.loadtxt(header[6:]).reshape(4, 4).T
         if min(columns, rows) < 0 or not np.isfinite(pose).all() or not np.allclose(pose[3], [0, 0, 0, 1]):
             raise InputError("is damaged: a scan's header has no usable size or pose")
-        points = islice(lines, columns * rows)
+        start, points = file.tell(), islice(lines, columns * rows)
         values = len(next(points, "").split())
         check_count(columns * rows, bool(values) + sum(1 for _ in points))
         if values and values not in (3, 4, _VALUES_WITH_COLOUR):
             raise InputError(f"has points of {values} values, where PTX has x y z, an intensity and perhaps a colour")
-        yield _Station(columns, rows, pose, values)
+        yield _Station(columns, rows, pose, values, start)
 
 
 def _appearance(table: np.ndarray) -> Columns:

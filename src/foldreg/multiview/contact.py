@@ -37,6 +37,10 @@ class Contact:
     conflict: float  # from those that disagree, and from surface where the other sensor saw nothing
     confidence: float | None = None  # where a search found it
     ambiguity: str = ""  # why the two scans alone cannot fix the pose
+    seen_through: float = 0.0  # the share of surface in the other's free space, where a search found it
+    is_verified: bool = False  # at the sensors' resolution
+    objection: str = ""  # why that verification refused it
+    rmse: float | None = None  # where it was fitted on the scans' own points
 
     @property
     def pair(self) -> tuple[int, int]:

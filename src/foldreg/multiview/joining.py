@@ -2,15 +2,18 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from foldreg.geometry.transforms import invert
 from foldreg.multiview.contact import Contact, likeness
+from foldreg.multiview.free_space import Change
+from foldreg.multiview.journal import Journal, Look
 from foldreg.multiview.layout import NEIGHBOURS, SAME_PLACE, Group, Layout, is_firm
-from foldreg.multiview.pairs import Pair, nearest_contact
+from foldreg.multiview.pairs import Pair, nearest_contact, search_pairs
 
 _SUREST_POSE = 0.9999
 # Scores are log-odds.
@@ -20,12 +23,15 @@ _LIKENESS_WEIGHT = 2.5
 _CONTACTS_WEIGHT = 3.0  # for each factor of e in their number, where no surface intrudes
 _EVEN_INTRUSION = 0.18  # intruding cells for each touching one, past which more contacts speak against
 _MARGIN = 2.0  # over a rival placement
+_MOST_IF_CHANGED = 4.4  # so that such a join waits until the search has had every chance to find a better one
+_REFUTED = -3.0  # the most for a placement that is objected to, or that change cannot explain
 
 _LEAST_LIKENESS = -1.2  # of a pose that may propose a placement
 _HOPELESS = -2.5  # likeness at which no more witnesses are asked
 _LEAST_LEAD = -2.0  # the score from which a placement is worth a closer look
 _LEADS = 2
 _LEAST_OVERLAP = 0.08
+_MOST_OBJECTIONS = 2
 _PLACEMENTS = 8  # tried between two groups
 _MOST_WITNESSES = 120
 _TILT = 0.08  # radians by which two right poses may differ, given the drift in their groups
@@ -40,33 +46,96 @@ class Placement:
     proposers: list[Contact]  # likeliest first
     witnesses: list[Contact]  # between all the scans that it brings together
     score: float
-    is_clear: bool = False  # of rivals and of ambiguity
+    seen_through: float
+    others: Sequence["Placement"] = ()  # that put the group elsewhere, best first
+
+    @property
+    def rivals(self) -> list["Placement"]:
+        return [other for other in self.others if other.score > self.score - _MARGIN]
+
+    @property
+    def is_clear(self) -> bool:
+        return not self.rivals and not self.proposers[0].ambiguity
+
+    def doubt(self, change: Change) -> str:
+        """Why it would not be trusted."""
+        if finding := self.proposers[0].objection or self.proposers[0].ambiguity:
+            return finding
+        if self.seen_through > change.unremarkable:
+            return f"It puts {self.seen_through:.0%} of the surface where other scans saw through empty space."
+        return "Another pose fits about as well." if self.rivals else "It has too little evidence."
 
 
 class Joiner:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self._found: list[dict[Pair, list[Contact]]] = [{} for _ in range(len(layout.scans))]
-        self._tried: dict[tuple[Contact, int, int], list[Contact]] = {}
+    """Holds the poses `found` for each pair that was searched, and joins the layout's groups on them."""
 
-    def add(self, found: Mapping[Pair, list[Contact]]) -> None:
-        for pair, contacts in found.items():
+    def __init__(self, layout: Layout, journal: Journal) -> None:
+        self.layout, self._journal = layout, journal
+        self.found: dict[Pair, list[Contact]] = {}
+        self._looks: list[dict[Pair, Look]] = [{} for _ in range(len(layout.scans))]
+        self._tried: dict[tuple[Contact, int, int], tuple[list[Contact], float]] = {}
+
+    def search(self, pairs: Sequence[Pair], look: Look) -> dict[Pair, list[Contact]]:
+        latest = search_pairs(self.layout.scans, pairs, look, self._journal)
+        self.found |= latest
+        for pair in latest:
             for scan in pair:
-                self._found[scan][pair] = contacts
+                self._looks[scan][pair] = look
+        return latest
 
     def join(self, least_score: float) -> None:
-        """Join groups, the surest first, until no two score `least_score`."""
+        """Join groups, the surest first, until no two score `least_score`. Each join rests on a verified pose."""
         while offers := [offer for offer in self._offers(least_score) if offer.is_clear]:
+            offers = self._spanning(offers)
+            self._verify([pair for offer in offers if (pair := self._to_verify(offer))])
             for offer in offers:
                 source, target = (self.layout.group_of[scan] for scan in offer.proposers[0].pair)
-                if source is target:
-                    continue
                 moving, fixed = sorted((source, target), key=_rank)
                 # Either group may have grown since, and then has more to say.
                 placement = self._place(moving, fixed, self._between(moving)[fixed], least_score)
-                if placement and placement.is_clear:
-                    held = [*filter(is_firm, placement.witnesses), placement.proposers[0]]
-                    self.layout.join(moving, placement.motion, fixed, held)
+                if placement and placement.is_clear and not self._to_verify(placement):
+                    self._accept(moving, placement, fixed)
+
+    def verify_leads(self) -> None:
+        """Verify the best few placements between groups that are still apart. Most doubts of the voxels end there."""
+        leads = (one for offer in self._spanning(self._offers(_LEAST_LEAD)) for one in (offer, *offer.others[:_LEADS]))
+        unverified = (
+            [one.pair for one in lead.proposers if not one.is_verified] for lead in leads if lead.score > _LEAST_LEAD
+        )
+        self._verify([pairs[0] for pairs in unverified if pairs])
+
+    def join_likeliest(self) -> None:
+        """Join groups for as long as any pose between two is not refuted, and put what moves in doubt."""
+        while offers := [offer for offer in self.likeliest() if offer.score > _REFUTED]:
+            moving, fixed = sorted((self.layout.group_of[scan] for scan in offers[0].proposers[0].pair), key=_rank)
+            doubt = f"It was placed by a likeliest link. {offers[0].doubt(self.layout.change)}"
+            self.layout.doubts |= dict.fromkeys(moving.scans, doubt)
+            self._accept(moving, offers[0], fixed)
+
+    def likeliest(self) -> list[Placement]:
+        """The best placements that would tie the groups together, however doubtful, surest first."""
+        return self._spanning(self._offers(-np.inf))
+
+    def _accept(self, moving: Group, placement: Placement, fixed: Group) -> None:
+        held = [*filter(is_firm, placement.witnesses), placement.proposers[0]]
+        self.layout.join(moving, placement.motion, fixed, held)
+
+    def _spanning(self, offers: list[Placement]) -> list[Placement]:
+        """Less those between groups that earlier ones would join."""
+        group_of = self.layout.group_of
+        joined = DisjointSet(group_of)
+        return [offer for offer in offers if joined.merge(*(group_of[scan] for scan in offer.proposers[0].pair))]
+
+    def _to_verify(self, placement: Placement) -> Pair | None:
+        """A pair to verify, unless more of the placement's poses have passed than have met an objection."""
+        return next(
+            (one.pair for one in placement.proposers if not one.is_verified and _balance(placement.proposers) <= 0),
+            None,
+        )
+
+    def _verify(self, pairs: list[Pair]) -> None:
+        for look in (Look.QUICK, Look.THOROUGH):
+            self.search(sorted({pair for pair in pairs if self._looks[pair[0]][pair] == look}), look | Look.VERIFIED)
 
     def leads(self) -> Iterator[list[Pair]]:
         """For each group's best few doubtful placements, the pairs that would overlap, those that share most first."""
@@ -92,9 +161,9 @@ class Joiner:
         """The poses found between this group's scans and those of each other group."""
         between: dict[Group, list[Contact]] = defaultdict(list)
         for scan in group.scans:
-            for pair, contacts in self._found[scan].items():
+            for pair in self._looks[scan]:
                 if (other := self.layout.group_of[sum(pair) - scan]) is not group:
-                    between[other] += [contact for contact in contacts if likeness(contact) > _LEAST_LIKENESS]
+                    between[other] += [one for one in self.found[pair] if likeness(one) > _LEAST_LIKENESS]
         return between
 
     def _place(self, moving: Group, fixed: Group, found: list[Contact], least_score: float) -> Placement | None:
@@ -110,15 +179,14 @@ class Joiner:
             return None
         seed = best.proposers[0]
         scan = next(scan for scan in seed.pair if layout.group_of[scan] is moving)
-        close = np.array([placement.motion for placement in placements if placement.score > best.score - _MARGIN])
-        distances = layout.scans.apart(scan, close @ layout.poses[scan], best.motion @ layout.poses[scan])
-        has_rival = distances.max() > _RIVAL_DISTANCE * layout.voxel_size(seed.pair)
-        return replace(best, is_clear=not has_rival and not seed.ambiguity)
+        place, least = best.motion @ layout.poses[scan], _RIVAL_DISTANCE * layout.voxel_size(seed.pair)
+        others = [one for one in placements if layout.scans.apart(scan, one.motion @ layout.poses[scan], place) > least]
+        return replace(best, others=sorted(others, key=lambda one: -one.score))
 
     def _proposals(self, moving: Group, found: list[Contact]) -> Iterator[tuple[np.ndarray, list[Contact]]]:
         """The distinct motions that these poses give the moving group, each with the poses that agree on it."""
         layout, scans = self.layout, self.layout.scans
-        found = sorted(found, key=lambda contact: (bool(contact.ambiguity), -(contact.confidence or 0)))
+        found = sorted(found, key=lambda one: (bool(one.objection), bool(one.ambiguity), -(one.confidence or 0)))
         sources, targets = np.array([contact.pair for contact in found]).T
         forward = np.array([layout.group_of[source] is moving for source in sources])[:, None, None]
         placed = layout.poses[targets] @ np.array([contact.pose for contact in found])
@@ -136,12 +204,22 @@ class Joiner:
                 yield motion, [found[index] for index in np.flatnonzero(agreeing)]
 
     def _score(self, moving: Group, motion: np.ndarray, fixed: Group, proposers: list[Contact]) -> Placement:
-        key = proposers[0], len(moving.scans), len(fixed.scans)
+        key, change = (proposers[0], len(moving.scans), len(fixed.scans)), self.layout.change
         if key not in self._tried:
-            self._tried[key] = self._witnesses(moving, motion, fixed, proposers)
-        witnesses = self._tried[key]
+            share = self.layout.seen_through(moving, motion, fixed)
+            is_possible = share <= change.most
+            self._tried[key] = (
+                self._witnesses(moving, motion, fixed, proposers) if is_possible else proposers[:1],
+                share,
+            )
+        witnesses, share = self._tried[key]
         # Only the likeliest proposer counts: those that agree mostly rest on one surface, and so are wrong together.
-        return Placement(motion, proposers, witnesses, _odds(proposers[0]) + _vote(witnesses))
+        score = _odds(proposers[0]) + _vote(witnesses)
+        if penalty := change.penalty(share):
+            score = min(score - penalty, _MOST_IF_CHANGED)
+        if share > change.most or _is_objected_to(proposers):
+            score = min(score, _REFUTED - penalty / 4)
+        return Placement(motion, proposers, witnesses, score, share)
 
     def _witnesses(self, moving: Group, motion: np.ndarray, fixed: Group, proposers: list[Contact]) -> list[Contact]:
         layout = self.layout
@@ -159,9 +237,20 @@ class Joiner:
         return list(witnesses.values())
 
 
-def _rank(group: Group) -> tuple[int, int]:
+def _rank(group: Group) -> tuple[bool, int, int]:
     """The group of lower rank is the one that moves."""
-    return len(group.scans), group.scans[0]
+    return bool(group.fixed), len(group.scans), group.scans[0]
+
+
+def _balance(proposers: Sequence[Contact]) -> int:
+    """How many more have passed verification than have met an objection."""
+    return sum(-1 if one.objection else 1 for one in proposers if one.is_verified and not one.ambiguity)
+
+
+def _is_objected_to(proposers: Sequence[Contact]) -> bool:
+    """Whether objections prevail, with too many against or too few left to verify for that to change."""
+    balance, left = _balance(proposers), sum(not one.is_verified for one in proposers)
+    return any(one.objection for one in proposers) and (balance <= -_MOST_OBJECTIONS or balance + left <= 0)
 
 
 def _odds(proposer: Contact) -> float:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict
+from enum import IntFlag
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,22 @@ from foldreg.multiview.scans import Scans
 _FORMAT, _VERSION = "foldreg.align-journal", 1
 
 
-class Journal:
-    """`found[thorough][pair]` holds a search's result. In the file, a heading is followed by a line for each.
+class Look(IntFlag):
+    """How hard a pair is searched."""
 
-    A file from other scans, or another seed, model or code, is started afresh. With no path, nothing is written.
+    QUICK = 0
+    THOROUGH = 1
+    VERIFIED = 2  # and its pose is then finished and judged at the sensors' resolution
+
+
+class Journal:
+    """`found[look][pair]` holds a search's result. In the file, a heading is followed by a line for each.
+
+    A file from other scans, or another seed, guess, model or code, is started afresh. With no path, nothing is written.
     """
 
     def __init__(self, path: Path | None, scans: Scans) -> None:
-        self.found: dict[bool, dict[tuple[int, int], list[Contact]]] = {False: {}, True: {}}
+        self.found: dict[Look, dict[tuple[int, int], list[Contact]]] = {Look(value): {} for value in range(4)}
         self._path = path
         if path is None:
             return
@@ -35,6 +44,7 @@ class Journal:
             digest.update(hashlib.sha256(np.ascontiguousarray(cloud.points).data).digest())
         for weights in (scans.model.descriptor, scans.model.ranker):
             digest.update(weights if isinstance(weights, bytes) else b"")
+        digest.update(json.dumps(scans.knowledge, default=np.ndarray.tolist).encode())
         run = {"scans": digest.hexdigest(), "seed": scans.seed, "code": code_fingerprint()}
         heading = json.dumps({"format": _FORMAT, "version": _VERSION, **run})
         with named(path):
@@ -45,17 +55,17 @@ class Journal:
         with atomic_write(path, overwrite=True) as temporary:
             temporary.write_text("".join(f"{line}\n" for line in [heading, *kept]))
 
-    def add(self, pair: tuple[int, int], thorough: bool, contacts: list[Contact]) -> None:
-        self.found[thorough][pair] = contacts
+    def add(self, pair: tuple[int, int], look: Look, contacts: list[Contact]) -> None:
+        self.found[look][pair] = contacts
         if self._path:
-            line = json.dumps([pair, thorough, [asdict(contact) for contact in contacts]], default=np.ndarray.tolist)
+            line = json.dumps([pair, look, [asdict(contact) for contact in contacts]], default=np.ndarray.tolist)
             with named(self._path), self._path.open("a") as file:
                 file.write(f"{line}\n")
 
     def _recall(self, line: str) -> bool:
         with suppress(ValueError, TypeError, KeyError):  # a line that the interruption cut short
-            (source, target), thorough, contacts = json.loads(line)
-            self.found[thorough][source, target] = [_contact(fields) for fields in contacts]
+            (source, target), look, contacts = json.loads(line)
+            self.found[look][source, target] = [_contact(fields) for fields in contacts]
             return True
         return False
 

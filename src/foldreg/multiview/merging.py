@@ -1,7 +1,8 @@
 """Many scans as one cloud, which is read a chunk at a time and never held whole."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from foldreg.cloud import COLOUR, Cloud, CoordinateSystem, Native
 from foldreg.io import Stream, as_stream, move
 from foldreg.io.attributes import full_colour, left_out, scalars, unique_names, with_colour_bits
+from foldreg.io.formats import split_choice
+from foldreg.io.moving import nearest_rigid
 from foldreg.multiview.result import Alignment
 
 # LAS's older point formats give the scan angle in whole degrees.
@@ -25,13 +28,19 @@ class _ScanSummary:
     crs: CoordinateSystem | None
     has_faces: bool
     las_header: Any  # None for another format
+    station: np.ndarray  # the scanner's pose where the file stores one, and else the identity
+    details: dict[str, Any]  # E57's entries for that station, with its name
+    has_images: bool
 
 
-def merge(clouds: Sequence[Any], alignment: Alignment, group: int = 0) -> tuple[Stream, list[str]]:
+def merge(
+    clouds: Sequence[Any], alignment: Alignment, group: int = 0, stations: bool = False
+) -> tuple[Stream, list[str]]:
     """A group of the aligned `clouds` as one stream, with remarks on what could not be kept as it was.
 
     It has every valid point, every attribute that is a number, and each point's `scan_index`. Where a scan lacks an
-    attribute, its points get NaN or 0. The coordinate system is the first scan's.
+    attribute, its points get NaN or 0. The coordinate system is that of the scan that gives the frame. With `stations`,
+    each scan is a station with its name and new pose, as E57 holds them.
     """
     surveys = {index: _survey(as_stream(clouds[index])) for index in alignment.groups[group]}
     colours = [survey.extremes.colours for survey in surveys.values()]
@@ -52,8 +61,12 @@ def merge(clouds: Sequence[Any], alignment: Alignment, group: int = 0) -> tuple[
     names = dict.fromkeys(name for example in examples for name in example)
     types = {name: np.result_type(*(example[name] for example in examples if name in example)) for name in names}
     (index_name,) = unique_names(["scan_index"], names)
-    crs = next(iter(surveys.values())).crs
+    poses, anchor = {index: np.asarray(alignment.group_poses[index]) for index in surveys}, alignment.anchors(group)[0]
+    crs = surveys[anchor].crs if np.array_equal(poses[anchor], np.eye(4)) else None
     remarks, header = _remarks(surveys, examples), None
+    scan_poses = nearest_rigid(np.array([poses[index] @ survey.station for index, survey in surveys.items()]))
+    details = [{"name": _station_name(alignment.names[index])} | survey.details for index, survey in surveys.items()]
+    has_images = any(survey.has_images for survey in surveys.values())
     if headers := [survey.las_header for survey in surveys.values() if survey.las_header]:
         from foldreg.io.las_header import gps_time_types, merged_header
 
@@ -61,8 +74,8 @@ def merge(clouds: Sequence[Any], alignment: Alignment, group: int = 0) -> tuple[
         remarks += ["has GPS week times and standard times mixed in gps_time"] * (len(gps_time_types(headers)) > 1)
 
     def read(_attributes: bool) -> Iterator[Cloud]:
-        for index, survey in surveys.items():
-            pose = np.asarray(alignment.group_poses[index])
+        for number, (index, survey) in enumerate(surveys.items()):
+            pose = poses[index]
             for chunk in as_stream(clouds[index]).chunks():
                 if not (valid := _valid(chunk.points, survey.has_pile)).any():
                     continue
@@ -71,7 +84,12 @@ def merge(clouds: Sequence[Any], alignment: Alignment, group: int = 0) -> tuple[
                 columns = {name: _column(moved, name, kind) for name, kind in types.items()}
                 columns[index_name] = np.full(len(moved), index, np.uint16)
                 native = header and Native("las", len(moved), header)
-                yield Cloud(moved.points, columns, name="the merged cloud", crs=crs, native=native)
+                cloud = Cloud(moved.points, columns, name="the merged cloud", crs=crs, native=native)
+                if stations:
+                    columns["scan"] = np.full(len(moved), number, np.uint16)
+                    native = Native("e57", len(moved), (details, has_images))
+                    cloud = replace(cloud, scan_poses=scan_poses, native=native)
+                yield cloud
 
     return Stream.start(sum(survey.count for survey in surveys.values()), read), remarks
 
@@ -86,10 +104,20 @@ def _survey(stream: Stream) -> _ScanSummary:
     sample = stream.extremes() if COLOUR[0] in head.attributes else head
     few = Cloud(np.zeros((0, 3)), {name: column[:1].copy() for name, column in sample.attributes.items()})
     extremes = few if sample is head else Cloud(sample.points, sample.attributes)
-    las = head.native_to("las")
+    las, e57 = head.native_to("las"), head.native_to("e57")
+    is_one = head.scan_poses is not None and len(head.scan_poses) == 1
     return _ScanSummary(
-        away if has_pile else finite, has_pile, extremes, head.crs, head.faces is not None, las and las.data
+        *(away if has_pile else finite, has_pile, extremes, head.crs, head.faces is not None, las and las.data),
+        station=np.asarray(head.scan_poses)[0] if is_one else np.eye(4),
+        details=e57.data[0][0] if e57 and is_one else {},
+        has_images=bool(e57 and e57.data[1]),
     )
+
+
+def _station_name(name: str) -> str:
+    """The file's name, without the folders, which are no business of whoever gets the project."""
+    path = PurePath(name)
+    return (path.name if split_choice(name)[1] else path.stem).encode(errors="replace").decode()
 
 
 def _valid(points: np.ndarray, has_pile: bool) -> np.ndarray:

@@ -6,10 +6,11 @@ import numpy as np
 
 from foldreg.multiview.candidates import resemblance
 from foldreg.multiview.contact import Contact
+from foldreg.multiview.free_space import Change
 from foldreg.multiview.joining import Joiner
-from foldreg.multiview.journal import Journal
+from foldreg.multiview.journal import Journal, Look
 from foldreg.multiview.layout import Layout
-from foldreg.multiview.pairs import Pair, search_pairs
+from foldreg.multiview.pairs import Pair
 from foldreg.multiview.scans import Scans
 
 
@@ -35,17 +36,19 @@ ROUNDS = (
 _BEYOND_DOUBT = 8.5
 _GROUP_POWER = 0.65
 _PAIRS_FOR_A_LEAD = 3
+_PAIRS_BY_GUESS = 3
+_MOST_USUAL_CHANGE = 0.04
 _USUAL_AREAS = (1 / 8, 30)  # of the median scan's; one outside these would have too few or too many descriptors
 
 
-def lay_out(scans: Scans, journal: Journal) -> tuple[Layout, dict[Pair, list[Contact]]]:
+def lay_out(scans: Scans, journal: Journal) -> Joiner:
     """The scans in groups, and the poses found for each pair that was searched."""
     layout, everyone = Layout(scans), np.arange(len(scans))
-    joiner = Joiner(layout)
+    joiner = Joiner(layout, journal)
     promise = _resemblance(scans)
     unsearched = scans.comparable(everyone[:, None], everyone) & (everyone[:, None] != everyone)
+    guessed = _guessed_pairs(scans, unsearched)
     open_pairs = {False: unsearched, True: unsearched.copy()}
-    found: dict[Pair, list[Contact]] = {}
     leniency = (_TRUSTED - _TRUSTED_FOR_TWO) / (len(scans) - 1)
     for count, thorough, least_score in ROUNDS:
         if len(layout.groups()) == 1:
@@ -53,17 +56,48 @@ def lay_out(scans: Scans, journal: Journal) -> tuple[Layout, dict[Pair, list[Con
         pairs = _choose_pairs(layout, promise, open_pairs[thorough], count, _budget(len(scans), thorough))
         for lead in joiner.leads() if thorough else ():
             pairs.update([pair for pair in lead if open_pairs[thorough][pair]][:_PAIRS_FOR_A_LEAD])
-        latest = search_pairs(scans, sorted(pairs), thorough, journal)
+        pairs |= {pair for pair in guessed if open_pairs[False][pair]}
+        is_first = not joiner.found
+        latest = joiner.search(sorted(pairs), Look(thorough))
+        if is_first:
+            layout.change = _usual_change(latest)
         for pair, contacts in latest.items():
             open_pairs[thorough][pair, pair[::-1]] = False
             if contacts and not thorough:  # a hint of a pose is worth a harder look
                 promise[pair, pair[::-1]] *= 1 + 3 * (contacts[0].confidence or 0)
-        found |= latest
-        joiner.add(latest)
         joiner.join(_BEYOND_DOUBT)  # firm groups first, since they can expose a false pose
         joiner.join(least_score - leniency)
-        _close_loops(layout, found)
-    return layout, found
+        if not is_first:
+            joiner.verify_leads()
+            joiner.join(least_score - leniency)
+        _close_loops(layout, joiner.found)
+    return joiner
+
+
+def _guessed_pairs(scans: Scans, is_open: np.ndarray) -> set[Pair]:
+    """Each scan with those that the guesses put nearest. Closes the pairs that `within` keeps from touching."""
+    guessed, pairs = np.array(list(scans.guesses), np.intp), set[Pair]()
+    middles = np.array([(pose @ scans.middles[scan])[:3] for scan, pose in scans.guesses.items()])
+    slack = 2 * (scans.knowledge.within or np.inf) / scans.voxel_size
+    reaches = np.array(
+        [np.linalg.norm(scans.clouds[scan].points - scans.middles[scan, :3], axis=1).max() for scan in guessed]
+    )
+    for row, scan in enumerate(guessed):
+        distances = np.linalg.norm(middles - middles[row], axis=1)
+        is_open[scan, guessed] &= distances < reaches[row] + reaches + slack
+        if scan not in scans.knowledge.fixed:
+            nearest = guessed[np.argsort(distances, kind="stable")]
+            pairs.update(scans.ordered(scan, other) for other in nearest[is_open[scan, nearest]][:_PAIRS_BY_GUESS])
+    return pairs
+
+
+def _usual_change(found: dict[Pair, list[Contact]]) -> Change:
+    """Most scans' likeliest pose is right, so what those put into free space is what this survey's scans differ by."""
+    likeliest: dict[int, Contact] = {}
+    for contact in sorted((one[0] for one in found.values() if one), key=lambda one: one.confidence or 0):
+        likeliest |= dict.fromkeys(contact.pair, contact)
+    shares = [contact.seen_through for contact in likeliest.values()]
+    return Change(min(float(np.median(shares or [0])), _MOST_USUAL_CHANGE))
 
 
 def _resemblance(scans: Scans) -> np.ndarray:

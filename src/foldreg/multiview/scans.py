@@ -9,25 +9,32 @@ from typing import Any
 import numpy as np
 
 from foldreg.descriptors.ppf_pyramid import Voxels
+from foldreg.errors import InputError
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.scale import choose_voxel_size
+from foldreg.geometry.transforms import invert
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.model import Model
+from foldreg.multiview.free_space import Viewpoint
+from foldreg.multiview.knowledge import Knowledge
 from foldreg.multiview.work import Work
 from foldreg.pose.planning import EFFORTS, usual_voxel_size
+from foldreg.pose.prior import Prior, guess_between
 from foldreg.scan import Scan, prepare
 
 MOST_AREA_RATIO = 100  # between two scans that are compared
-_MOST_POINTS = 100_000
+_POINTS_IN_ALL = 5_000_000
+_POINTS_IN_A_SCAN = 40_000, 250_000  # the least and the most that a large one is downsampled to
 _RUNGS_IN_A_DOUBLING = 4
 
 
-def load_downsampled(source: Any, name: str) -> Scan:
-    """A clean cloud of bounded size, so that many large scans fit in memory."""
-    cloud = replace(prepare(source, name), cloud=None)
-    if len(cloud.points) <= _MOST_POINTS:
+def load_downsampled(source: Any, name: str, scans: int = 1) -> Scan:
+    """A clean cloud of bounded size, so that this many large scans fit in memory, with the free space of it all."""
+    cloud, most = replace(prepare(source, name), cloud=None), np.clip(_POINTS_IN_ALL / scans, *_POINTS_IN_A_SCAN)
+    cloud = replace(cloud, free_space=cloud.surface.free_space)
+    if len(cloud.points) <= most:
         return cloud
-    points = downsample(cloud.points, math.sqrt(cloud.coverage.area / _MOST_POINTS))
+    points = downsample(cloud.points, math.sqrt(cloud.coverage.area / most))
     return replace(cloud, points=points, coverage=cloud.coverage._replace(points=len(points)))
 
 
@@ -37,7 +44,7 @@ class Scans:
     Pairs of unusual size are compared on other rungs of a ladder of voxel sizes, so that a scan meets only a few.
     """
 
-    def __init__(self, clouds: Sequence[Scan], seed: int, model: Model, work: Work) -> None:
+    def __init__(self, clouds: Sequence[Scan], seed: int, model: Model, work: Work, knowledge: Knowledge) -> None:
         unit = next((cloud.unit for cloud in clouds if cloud.unit), None)
         clouds = [cloud.in_unit(unit) for cloud in clouds]
         self.voxel_size = sorted(map(usual_voxel_size, clouds))[(len(clouds) - 1) // 2]
@@ -46,7 +53,9 @@ class Scans:
         self.landmarks = np.array([_landmarks(cloud.points) for cloud in self.clouds])
         self.middles = self.landmarks.mean(axis=2)
         self.radii = np.sqrt(self.landmarks.var(axis=2).sum(axis=1))
-        self.seed, self.model, self.work = seed, model, work
+        self.viewpoints = list(map(Viewpoint.of, self.clouds))
+        self.seed, self.model, self.work, self.knowledge = seed, model, work, knowledge
+        self.guesses = _guesses(knowledge, self.clouds)
         self._described: dict[tuple[int, int], Voxels] = {}
 
     def __len__(self) -> int:
@@ -60,6 +69,14 @@ class Scans:
     def comparable(self, first: Any, second: Any) -> np.ndarray:
         """Whether two scans, or each two from arrays of indices, are near enough in size."""
         return np.abs(np.log(self.areas[first] / self.areas[second])) < math.log(MOST_AREA_RATIO)
+
+    def prior(self, pair: tuple[int, int]) -> tuple[Prior, np.ndarray | None]:
+        """What is known of a pair's pose, and the guess at it. Each of the two scans may be off by `within`."""
+        (source, target), motion, within = pair, self.knowledge.motion, self.knowledge.within
+        if source not in self.guesses or target not in self.guesses:
+            return Prior(motion), None
+        guess = invert(self.guesses[target]) @ self.guesses[source]
+        return Prior(motion, None, within and 2 * within / self.voxel_size), guess
 
     def rung(self, first: int, second: int, cells: int) -> int:
         """The rung at which a pair gets about this many descriptors a scan."""
@@ -89,6 +106,19 @@ class Scans:
 
     def _arguments(self, key: tuple[int, int]) -> Iterable[Any]:
         return self.clouds[key[0]], self.frame(key[1]), self.work.executor.share(self.model)
+
+
+def _guesses(knowledge: Knowledge, clouds: Sequence[Scan]) -> dict[int, np.ndarray]:
+    """The user's poses, between the centred scans: into the first fixed scan, or else the first that has one."""
+    given = {scan: pose for scan, pose in enumerate(knowledge.init) if pose is not None}
+    base, guesses = (*knowledge.fixed, *given, 0)[0], {}
+    for scan, pose in given.items():
+        try:
+            guess = guess_between(Prior(init=np.linalg.solve(given[base], pose)), clouds[scan], clouds[base])
+        except InputError as error:
+            raise InputError(f"init: the pose of {clouds[scan].name} scales, stretches or shears it") from error
+        guesses[scan] = np.asarray(guess)
+    return guesses
 
 
 @cache

@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from foldreg.errors import InputError
 from foldreg.geometry.transforms import apply_transform
 from foldreg.io.folders import scan_files
 from foldreg.io.matrix import format_matrix
+from foldreg.io.stations import with_stations
 from foldreg.scan import prepare
 from foldreg.visual.report.gaps import Counterpart, Gaps, counterpart, median_gaps
 from foldreg.visual.report.graph import lay_out_graph
@@ -38,15 +42,15 @@ def write_alignment_report(
 ) -> None:
     """Write an HTML report on `alignment`, which `align` gave for this folder, or these paths, Clouds or arrays."""
     check_report_path(path, overwrite=overwrite)
-    clouds = scan_files(clouds) if isinstance(clouds, str | os.PathLike) else list(clouds)
+    clouds = with_stations(scan_files(clouds) if isinstance(clouds, str | os.PathLike) else clouds)
     if len(clouds) != len(alignment.names):
         raise InputError(f"clouds: {len(clouds)} were given, but the alignment is of {len(alignment.names)}")
     names = short_names(alignment.names)
     matrices = {scan: pose for scan, pose in enumerate(alignment.group_poses) if pose is not None}
     samples, counterparts, factors = _samples(clouds, alignment.names, matrices)
     poses = {
-        scan: matrices[scan] * factors[group[0]][:, None] / factors[scan]
-        for group in alignment.groups
+        scan: matrices[scan] * factors[alignment.anchors(number)[0]][:, None] / factors[scan]
+        for number, group in enumerate(alignment.groups)
         for scan in group
     }
     reach = max(one.reach for one in counterparts.values())
@@ -72,6 +76,7 @@ def write_alignment_report(
             **lay_out_graph(len(names), groups, centres),
             **_links(alignment, names),
             "reasons": reasons,
+            "quality": [quality and asdict(quality) for quality in alignment.quality],
             "matrices": {scan: format_matrix(matrix) for scan, matrix in matrices.items()},
         },
     }
@@ -123,6 +128,8 @@ def _links(alignment: "Alignment", names: Sequence[str]) -> dict[str, Any]:
             None if link.confidence is None else round(100 * float(link.confidence)),
             round(100 * float(link.overlap)),
             0 if link.kept else reasons.setdefault(link.reason or "Not kept.", len(reasons)),
+            link.residual and float(f"{link.residual:.3g}"),
+            link.checked,
         ]
         for link in sorted(alignment.links, key=lambda link: (not link.kept, -link.overlap))[:_MOST_LINKS]
     ]
@@ -135,14 +142,32 @@ def _shortened(reason: str, paths: Sequence[str], names: Sequence[str]) -> str:
     return plain(reason)
 
 
+def _record(alignment: "Alignment") -> str:
+    """When and how it was made."""
+    settings = {**alignment.settings, "fixed": len(alignment.settings.get("fixed", ()))}
+    words = {
+        name.replace("_", " "): ("yes" if value else "no")
+        if isinstance(value, bool)
+        else "none"
+        if value is None
+        else value
+        for name, value in settings.items()
+    }
+    listed = ", ".join(f"{name} {value}" for name, value in words.items())
+    now = datetime.now().astimezone()
+    return f"Made on {now:%Y-%m-%d at %H:%M %Z} by foldreg {version('foldreg')}. Settings: {listed}."
+
+
 def _summary(alignment: "Alignment", names: Sequence[str], reasons: Sequence[str]) -> Summary:
     count, placed = len(names), sum(pose is not None for pose in alignment.poses)
     kept = sum(link.kept for link in alignment.links)
     alone = [scan for scan, pose in enumerate(alignment.group_poses) if pose is None]
     lines = []
-    if placed == count:
+    if placed == count and not alignment.doubts:
         tone, verdict = "aligned", "Aligned"
-        lines.append("Every scan is tied to the others by links that agree.")
+        lines.append("Every scan is placed.")
+    elif placed == count:
+        tone, verdict = "ambiguous", "Aligned in doubt"
     elif placed:
         tone, verdict = "ambiguous", "Partly aligned"
     else:
@@ -153,11 +178,21 @@ def _summary(alignment: "Alignment", names: Sequence[str], reasons: Sequence[str
     lines += [f"{names[scan]} is left out. {reasons[scan]}" for scan in alone[:_MOST_NAMED]]
     if len(alone) > _MOST_NAMED:
         lines.append(f"{len(alone) - _MOST_NAMED:,} more are left out; the table of scans gives the reasons.")
-    frame = f"in the frame of {names[alignment.groups[0][0]]}" if placed else "share a frame"
+    if doubts := alignment.doubts:
+        lines.append(f"{len(doubts):,} of the scans rest on doubtful links; the table of scans names them.")
+    if unchecked := sum(link.checked is False for link in alignment.links):
+        lines.append(f"No other link checks {unchecked:,} of the {kept:,} links, so an error there would not show.")
+    lines.append(_record(alignment))
+    frame = f"in the frame of {names[alignment.anchors()[0]]}" if placed else "share a frame"
     facts = [
         Fact("Placed", f"{placed:,} of {count:,}", frame),
         Fact("Left out", f"{len(alone):,}", "in no group"),
         Fact("Links kept", f"{kept:,}", f"of {len(alignment.links):,} poses found between two scans"),
         Fact("Voxel size", f"{alignment.voxel_size:.3g}", "the spacing they were thinned to"),
     ]
+    if quality := [one for one in alignment.quality if one]:
+        facts[3:3] = [
+            Fact("Residual", f"{max(one.residual for one in quality):.2g}", "the most that a link is strained"),
+            Fact("Uncertainty", f"{max(one.uncertainty for one in quality):.2g}", "of the scan that is least sure"),
+        ]
     return Summary(f"{count:,} scans", tone, verdict, lines, facts, _NEXT_STEPS if placed < count else ())

@@ -1,13 +1,14 @@
 // For many scans: the graph, the table of scans, and the links of the scan that is picked.
 
 const MOST_LINK_ROWS = 200;
+const [RESIDUAL, PLACE] = [4, 6]; // columns of the table of scans
 
 class ScanGraph {
   /** `pick` is called with a scan's index when the user chooses one. */
   constructor({ graph, names, placings }, scene, pick) {
     Object.assign(this, { graph, names });
-    this.links = graph.links.map(([source, target, confidence, overlap, reason]) => (
-      { source, target, confidence, overlap, reason: graph.linkReasons[reason] }
+    this.links = graph.links.map(([source, target, confidence, overlap, reason, residual, checked]) => (
+      { source, target, confidence, overlap, residual, checked, reason: graph.linkReasons[reason] }
     ));
     this.groupOf = new Map(placings.flatMap((placing) => placing.scans.map((scan) => [scan, placing])));
     byId("many").hidden = false;
@@ -65,18 +66,44 @@ class ScanGraph {
     const rows = this.buttons.map((button, scan) => {
       const [kept, dropped] = tallies[scan];
       const gaps = gapsOf(scene, 0, [scan]);
-      const group = this.groupOf.get(scan);
-      return html(
+      const [group, quality] = [this.groupOf.get(scan), this.graph.quality[scan]];
+      const half = gaps.values.length ? gaps.within(0.5) : undefined;
+      const remark = quality?.doubt || (quality?.checked === false ? "No second link checks it." : "");
+      const place = group ? [group.label, remark].filter(Boolean).join(". ") : `Left out. ${this.graph.reasons[scan]}`;
+      const trouble = 4 * !group + 2 * Boolean(this.graph.reasons[scan] || quality?.doubt) + Boolean(remark);
+      const figures = [half, quality?.residual, quality?.uncertainty];
+      const row = html(
         "tr",
         {},
         html("td", { class: "number" }, scan + 1),
         html("td", {}, button),
         html("td", { class: "number" }, `${kept} of ${kept + dropped}`),
-        html("td", { class: "number" }, gaps.values.length ? formatNumber(gaps.within(0.5)) : "none"),
-        html("td", { class: group ? "" : "problem" }, group?.label ?? `Left out. ${this.graph.reasons[scan]}`),
+        ...figures.map((value) => html("td", { class: "number" }, value === undefined ? "none" : formatNumber(value))),
+        html("td", { class: trouble > 1 ? "problem" : "" }, place),
       );
+      // For each column, a number that is least for the row that comes first.
+      return { row, keys: [scan, this.names[scan], kept, ...figures.map((value) => -(value ?? Number.MAX_VALUE)), -trouble] };
     });
-    byId("scans").querySelector("tbody").append(...rows);
+    this.makeSortable(rows);
+  }
+
+  makeSortable(rows) {
+    const headings = [...byId("scans").querySelectorAll("th")];
+    const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, undefined, { numeric: true }) : a - b);
+    let [sorted, sign] = [null, 1];
+    const sortBy = (column) => {
+      [sorted, sign] = [column, column === sorted ? -sign : 1];
+      rows.sort((a, b) => sign * compare(a.keys[column], b.keys[column]));
+      byId("scans").querySelector("tbody").replaceChildren(...rows.map(({ row }) => row));
+      headings.forEach((heading) => heading.removeAttribute("aria-sort"));
+      headings[column].setAttribute("aria-sort", sign > 0 === column < RESIDUAL - 1 ? "ascending" : "descending");
+    };
+    headings.forEach((heading, column) => {
+      const button = html("button", {}, heading.textContent.trim());
+      button.onclick = () => sortBy(column);
+      heading.replaceChildren(button);
+    });
+    [RESIDUAL, PLACE].forEach(sortBy);
   }
 
   /** Pick out a scan, with its pose and links; or given null, list the links that were dropped. */
@@ -88,13 +115,14 @@ class ScanGraph {
     this.buttons.forEach((button, scan) => button.setAttribute("aria-pressed", scan === picked));
 
     const listed = picked === null ? this.links.filter((link) => link.reason) : own;
-    const rows = listed.slice(0, MOST_LINK_ROWS).map(({ source, target, confidence, overlap, reason }) => html(
+    const rows = listed.slice(0, MOST_LINK_ROWS).map(({ source, target, confidence, overlap, reason, residual, checked }) => html(
       "tr",
       {},
       html("td", {}, [source, target].filter((scan) => scan !== picked).map((scan) => this.names[scan]).join(" – ")),
       html("td", { class: "number" }, confidence === null ? "implied" : `${confidence}%`),
       html("td", { class: "number" }, `${overlap}%`),
-      html("td", { class: reason ? "problem" : "" }, reason ? `Dropped. ${reason}` : "Kept"),
+      html("td", { class: "number" }, residual === null ? "" : formatNumber(residual)),
+      html("td", { class: reason ? "problem" : "" }, reason ? `Dropped. ${reason}` : checked === false ? "Unchecked" : "Kept"),
     ));
     byId("links").querySelector("tbody").replaceChildren(...rows);
     byId("links").hidden = !rows.length;
