@@ -7,6 +7,8 @@ import numpy as np
 from foldreg.errors import InputError
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.downsampling import distinct
+from foldreg.geometry.neighbours import Tree, nearest
+from foldreg.geometry.normals import fit_normals
 
 FEWEST_POINTS = 30
 MOST_SAMPLED = 500_000  # more would fill no further voxels
@@ -14,6 +16,9 @@ _STRAY_DISTANCE = 3.0  # times the radius that holds the bulk of the cloud
 _BULK = 0.95
 _LINE_WIDTH = 1e-4  # of its length
 _LARGEST_COORDINATE = 1e100  # its square still fits a float64
+_NEIGHBOURS = 12
+_SPARSE = 1.7  # times the usual distance to the last of the neighbours
+_SCATTERED = 0.25  # their thickness over their length
 
 
 def clean(chunks: Iterable[np.ndarray], count: int, name: str) -> tuple[np.ndarray, np.ndarray, int]:
@@ -34,6 +39,21 @@ def clean(chunks: Iterable[np.ndarray], count: int, name: str) -> tuple[np.ndarr
     if spreads[1] <= _LINE_WIDTH**2 * spreads[2]:
         raise InputError(f"{name}: the points are collinear, which leaves the pose undetermined")
     return points, centre, invalid
+
+
+def are_outliers(tree: Tree, rows: np.ndarray) -> np.ndarray:
+    """Whether each of some `rows` of a renumbered tree floats apart: its neighbours are far and form no surface.
+
+    The far part of a tripod's scan is sparse too, but flat.
+    """
+
+    def around(queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        neighbours = nearest(tree, queries, _NEIGHBOURS)
+        shapes = fit_normals(np.ascontiguousarray(queries), tree.points, neighbours)[1]
+        return np.linalg.norm(tree.points[neighbours[:, -1]] - queries, axis=1), shapes[:, 0]
+
+    distances, thickness = around(tree.points[rows])
+    return (distances > _SPARSE * np.median(around(_spread_sample(tree.points)[::4])[0])) & (thickness > _SCATTERED)
 
 
 def _valid_sample(chunks: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, int]:

@@ -86,6 +86,10 @@ class DenseSurface:
         flat = fitted.thickness[shapes[:, 1] > _LEAST_WIDTH]
         self.noise = max(float(np.median(flat if len(flat) else fitted.thickness)), least)
 
+    @property
+    def tree(self) -> Tree:
+        return self._levels[0]
+
     def sample(self, count: int) -> np.ndarray:
         """Up to `count` rows, spread evenly over the area and not as densely as the points are."""
         return np.sort(self._ranking[:count])

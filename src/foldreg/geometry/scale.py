@@ -9,6 +9,7 @@ from foldreg.geometry.downsampling import label_voxels
 _MEASURING_CELLS = 1000
 _SMALLER_CLOUD_SHARE = 0.6  # of the cells asked for
 _POINTS_IN_A_CELL = 1.5  # finer cells than this would hold no more shape, only gaps
+_FEWEST_COVERED = 25
 
 
 class Coverage(NamedTuple):
@@ -28,6 +29,11 @@ def measure_coverage(points: np.ndarray) -> Coverage:
         if 0.85 < excess < 1.15:
             break
     return Coverage(float(wanted * size**2), len(points))
+
+
+def is_too_small(small: Coverage, large: Coverage) -> bool:
+    """Whether the one cloud, lying on the other, would cover too few of its points to have a shape there."""
+    return small.area / large.area < min(_FEWEST_COVERED / large.points, 0.01)
 
 
 def choose_voxel_size(first: Coverage, second: Coverage, cells: float) -> float:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldreg.executors.threads import Mapper
+from foldreg.geometry.scale import is_too_small
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.model import Model
 from foldreg.pose.attempt import Attempt, Effort, make_attempt
 from foldreg.pose.pair import Pairing
-from foldreg.pose.planning import MOST_AREA_RATIO, plan_attempts
+from foldreg.pose.planning import plan_attempts, plan_finer
 from foldreg.pose.ranking import Ranking, with_chosen
 from foldreg.pose.search import search
 
@@ -31,12 +32,11 @@ class Proposer:
     seed: int = 0
     voxel_size: float | None = None
     described_at: float | None = None  # a voxel size at which one of the scans was described before
+    cells: int | None = None  # for one look that is finer than the usual ones
 
     def __call__(self, pair: Pairing, mapper: Mapper) -> Ranking:
-        if pair.fixed.coverage.area > MOST_AREA_RATIO * pair.moving.coverage.area:
-            raise NoPoseError(
-                f"One scan covers over {MOST_AREA_RATIO} times the area of the other; crop the larger one."
-            )
+        if is_too_small(pair.moving.coverage, pair.fixed.coverage):
+            raise NoPoseError("One scan is so small that it would cover only a few points of the other.")
         ranking = search(self._attempts(pair, mapper), mapper)
         if self.source is None:
             return ranking
@@ -46,6 +46,8 @@ class Proposer:
         return with_chosen(ranking, candidates, mapper)
 
     def _plan(self, pair: Pairing) -> Iterator[tuple[VoxelFrame, Effort]]:
+        if self.cells:
+            return plan_finer(pair.moving, pair.fixed, self.seed, self.cells)
         return plan_attempts(pair.moving, pair.fixed, self.seed, self.voxel_size, self.described_at)
 
     def _attempts(self, pair: Pairing, mapper: Mapper) -> Iterator[Attempt]:

@@ -1,5 +1,7 @@
 """The stages in order: propose, keep what the user's knowledge allows, finish, verify, judge."""
 
+from functools import partial
+
 import numpy as np
 
 from foldreg.executors.threads import Mapper
@@ -7,6 +9,7 @@ from foldreg.geometry.scale import choose_voxel_size
 from foldreg.model import Model
 from foldreg.pose.candidates import NoPoseError, Proposer
 from foldreg.pose.decision import answer_near_guess, coarse_answer, fine_answer
+from foldreg.pose.excerpt import around_guess
 from foldreg.pose.finishing import START, Finisher
 from foldreg.pose.guided import beyond_reason, with_prior
 from foldreg.pose.pair import Pairing
@@ -14,6 +17,7 @@ from foldreg.pose.planning import EFFORTS
 from foldreg.pose.result import Answer
 from foldreg.pose.units import unit_advice
 from foldreg.pose.verdict import NO_EVIDENCE, failed
+from foldreg.pose.wider import WiderSearch
 
 _WIDE_START = 1.5  # voxels
 _CLOSE_GUESS = 1.5  # voxels; a bound this tight holds no second copy, so a conclusive fit needs no search
@@ -25,7 +29,13 @@ def solve(pair: Pairing, propose: Proposer, refine: bool, mapper: Mapper) -> Ans
         answer, _ = answer_near_guess(Finisher(pair, voxel_size, mapper), [max(START, within / voxel_size / 2)], mapper)
         if answer:
             return answer
-    return _search(pair, propose, refine, mapper)
+    nearby = around_guess(pair)
+    search = partial(_search, refine=refine, mapper=mapper)
+    if refine and propose.source is None and propose.voxel_size is None:
+        answer = WiderSearch(nearby.pair, propose, search, mapper).answer()
+    else:
+        answer = search(nearby.pair, propose)
+    return _with_advice(pair, nearby.answer_out(answer), propose.model, mapper)
 
 
 def solve_from_guess(pair: Pairing, model: Model, mapper: Mapper) -> tuple[Pairing, Answer]:
@@ -35,7 +45,7 @@ def solve_from_guess(pair: Pairing, model: Model, mapper: Mapper) -> tuple[Pairi
     if answer:
         return pair, answer
     pair = pair.near(finisher.pose(fit), _CLOSE_GUESS * _voxel_size(pair))
-    answer = _search(pair, Proposer(model.load()), True, mapper)
+    answer = _with_advice(pair, _search(pair, Proposer(model.load()), True, mapper), model, mapper)
     if answer.judgement.reason.startswith(beyond_reason(pair)):
         answer = answer._replace(judgement=failed("No pose near the start fits. Try register, which needs no start."))
     return pair, answer
@@ -45,14 +55,19 @@ def _search(pair: Pairing, propose: Proposer, refine: bool, mapper: Mapper) -> A
     try:
         ranking, objection = propose(pair, mapper), ""
     except NoPoseError as error:
-        return Answer(pair.held(pair.start[None])[0], failed(f"{error}{unit_advice(pair, propose.model, mapper)}"))
+        return Answer(pair.held(pair.start[None])[0], failed(str(error)))
     if propose.source is None and (pair.prior.narrows or pair.guess is not None):
         is_precise = refine and Finisher(pair, ranking.attempt.frame.voxel_size, mapper).refiner.is_precise
         ranking, objection = with_prior(ranking, pair, is_precise, mapper)
     answer = fine_answer(pair, ranking, mapper) if refine else coarse_answer(pair, ranking)
-    judgement = failed(objection) if objection else answer.judgement
-    if judgement.verdict == "failed" and (objection or judgement.reason.startswith(NO_EVIDENCE)):
-        judgement = judgement._replace(reason=judgement.reason + unit_advice(pair, propose.model, mapper))
+    return answer._replace(judgement=failed(objection)) if objection else answer
+
+
+def _with_advice(pair: Pairing, answer: Answer, model: Model, mapper: Mapper) -> Answer:
+    """Where nothing fits, the scans may be in different units."""
+    judgement = answer.judgement
+    if not answer.voxel_size or judgement.reason.startswith((NO_EVIDENCE, beyond_reason(pair))):
+        judgement = judgement._replace(reason=judgement.reason + unit_advice(pair, model, mapper))
     return answer._replace(judgement=judgement)
 
 

@@ -22,7 +22,6 @@ EFFORTS = (
 )
 MOST_CELLS = 50_000
 FEWEST_CELLS = 8
-MOST_AREA_RATIO = 1000  # past this, the smaller cloud would get a few dozen cells
 _STEP = 1.25
 
 
@@ -48,6 +47,14 @@ def plan_attempts(
                 while (excess := _count_cells(fixed, frame) / MOST_CELLS) > 1:
                     frame = replace(frame, voxel_size=frame.voxel_size * 1.05 * excess**0.5)
         yield from ((frame, effort) for effort in efforts)
+
+
+def plan_finer(moving: Scan, fixed: Scan, seed: int, cells: int) -> Iterator[tuple[VoxelFrame, Effort]]:
+    """One look with many more `cells`, for scans whose shape is too small for the usual voxels."""
+    size = max(
+        choose_voxel_size(moving.coverage, fixed.coverage, cells), math.sqrt(fixed.coverage.area / MOST_CELLS) / 2
+    )
+    yield VoxelFrame.random(size, np.random.default_rng(seed)), EFFORTS[-1]._replace(cells=cells)
 
 
 def usual_voxel_size(cloud: Scan) -> float:

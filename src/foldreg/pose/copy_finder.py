@@ -1,0 +1,138 @@
+"""Every copy of a part in a scene. Each point of the scene belongs to one copy at the most."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+
+from foldreg.executors.threads import Mapper
+from foldreg.geometry.planes import diameter
+from foldreg.geometry.transforms import distinct_poses, invert
+from foldreg.pose.contradiction import refutations
+from foldreg.pose.excerpt import Excerpt, in_ball, radius_of
+from foldreg.pose.finishing import Finisher
+from foldreg.pose.pair import Pairing
+from foldreg.pose.part_search import PartSearch
+from foldreg.pose.presence import Inspector, Presence
+from foldreg.pose.result import Answer
+from foldreg.pose.verdict import NO_RIVALS, TRUSTED, Judgement, repeats_reason
+from foldreg.scan import Scan
+
+PRESENT = float(np.log(TRUSTED / (1 - TRUSTED)))  # log-odds
+_INSPECTED = 30  # in each turn
+_AT_ONE_PLACE = 3  # of those
+_MOST_VARIANTS = 24
+_LEAD = 2.5  # log-odds by which a pose outdoes another of the same copy
+_MOST_TAKEN = 0.3  # of a copy's points, by better copies
+_FREE = "The part, as far as the scene shows it, is free to slide or turn."
+
+
+@dataclass(frozen=True)
+class CopyFinder:
+    """`part` is one of the pair's scans. A Presence's pose takes it into the other, and an Answer's is the pair's."""
+
+    pair: Pairing
+    part: Scan
+    search: PartSearch
+    inspector: Inspector
+    mapper: Mapper
+
+    @classmethod
+    def prepare(cls, pair: Pairing, part: Scan, seed: int, mapper: Mapper) -> "CopyFinder":
+        scene = pair.fixed if part is pair.moving else pair.moving
+        search = PartSearch.prepare(part, scene, seed, mapper)
+        return cls(pair, part, search, Inspector.prepare(part, scene, search), mapper)
+
+    def copies(self) -> Iterator[list[Presence]]:
+        """For each copy, the poses that it may have, best first. The last item is the best of what is no copy."""
+        is_taken = np.zeros(len(self.search.scene.points), np.bool_)
+        for turn in count():
+            poses, _ = self.search.candidates(is_taken, turn, self._admits, self.mapper)
+            if self.pair.guess is not None and not turn:
+                guess = self.search.improved(self._turned(self.pair.start[None]), is_taken, map)[0]
+                poses = np.concatenate([guess, poses])
+            inspected, was_taken = self._inspect(poses[self._spread(poses)]), is_taken.copy()
+            for rank, presence in enumerate(inspected):
+                if presence.log_odds < PRESENT - (2 * _LEAD if rank < 3 else _LEAD):
+                    break
+                if _is_new(presence, is_taken):
+                    variants = self._variants(presence, poses, is_taken)
+                    if variants[0].log_odds >= PRESENT:
+                        is_taken[variants[0].rows] = True
+                        yield variants
+            if (is_taken == was_taken).all():
+                yield from [[presence] for presence in inspected if presence.log_odds < PRESENT][:1]
+                return
+
+    def finish(self, variants: list[Presence]) -> Answer:
+        """Finish one copy on the scans' own points, which may rule out all its poses but one."""
+        pair, size, first = self.pair, self.search.frame.voxel_size, variants[0]
+        scene = in_ball(pair.fixed if self.part is pair.moving else pair.moving, first.pose[:3, 3], self._reach)
+        nearby = Excerpt.of(pair, *((self.part, scene) if self.part is pair.moving else (scene, self.part)))
+        finisher = Finisher(nearby.pair, size, map)
+        starts = nearby.poses_in(self._turned(np.array([one.pose for one in variants])))
+        fits = list(self.mapper(finisher.fit, starts))
+        if len(fits) > 1:
+            refuted = refutations(fits, finisher.refiner).any(axis=0)
+            fits = [fits[index] for index in np.flatnonzero(~refuted)] or fits
+        poses = np.array([finisher.pose(fit) for fit in fits])
+        kept = distinct_poses(poses, nearby.pair.moving.points[:: len(nearby.pair.moving.points) // 500 + 1], size)
+        if pair.guess is not None:
+            kept.sort(key=lambda index: nearby.pair.distances(poses[[index]], nearby.pair.start[None]).item())
+        chance = float(1 / (1 + np.exp(-first.log_odds)))
+        if first.is_free and not pair.prior.narrows:
+            judgement = Judgement("ambiguous", _FREE, chance / max(len(kept), 2), poses[kept[1:]], is_free=True)
+        elif len(kept) > 1:
+            judgement = Judgement("ambiguous", repeats_reason(len(kept) - 1), chance / len(kept), poses[kept[1:]])
+        else:
+            judgement = Judgement("aligned", "", chance, NO_RIVALS)
+        return nearby.answer_out(finisher.answer(fits[kept[0]], judgement))
+
+    @cached_property
+    def _symmetries(self) -> np.ndarray:
+        return self.search.symmetries(self.mapper)[: 2 * _MOST_VARIANTS]
+
+    @cached_property
+    def _reach(self) -> float:
+        return 1.3 * radius_of(self.part)
+
+    @cached_property
+    def _near(self) -> float:
+        """Poses that put the part's centre this close together are taken to be of one copy."""
+        return 0.2 * diameter(self.search.part.points) * self.search.frame.voxel_size
+
+    def _turned(self, poses: np.ndarray) -> np.ndarray:
+        """From poses of the part to those of the pair, or back."""
+        return poses if self.part is self.pair.moving else invert(poses)
+
+    def _admits(self, poses: np.ndarray, voxels: float = 4.0) -> np.ndarray:
+        slack = voxels * self.search.frame.voxel_size
+        shares = np.array_split(self._turned(poses), len(poses) // 128 + 1)  # `admits` compares each with each
+        return np.concatenate([self.pair.admits(share, slack) for share in shares])
+
+    def _spread(self, poses: np.ndarray) -> np.ndarray:
+        """The first few poses, so that one symmetric copy does not crowd out the others."""
+        is_near = np.linalg.norm(poses[:, None, :3, 3] - poses[None, :, :3, 3], axis=2) < self._near
+        return np.flatnonzero(np.tril(is_near).sum(axis=1) <= _AT_ONE_PLACE)[:_INSPECTED]
+
+    def _inspect(self, poses: np.ndarray) -> list[Presence]:
+        inspected = self.mapper(self.inspector.inspect, poses)
+        return sorted((one for one in inspected if self._admits(one.pose[None], 0.5)[0]), key=lambda one: -one.log_odds)
+
+    def _variants(self, presence: Presence, others: np.ndarray, is_taken: np.ndarray) -> list[Presence]:
+        """The poses that explain the same points about as well: by the part's symmetries, or among the `others`."""
+        others = others[np.linalg.norm(others[:, :3, 3] - presence.pose[:3, 3], axis=1) < 2 * self._near]
+        starts = np.concatenate([presence.pose[None], presence.pose @ self._symmetries, others[:_MOST_VARIANTS]])
+        poses, shares = self.search.improved(starts[self._admits(starts)], is_taken, self.mapper)
+        inspected = [presence, *self._inspect(poses[shares > 0.75 * shares[0]][:_MOST_VARIANTS])]
+        alike = [one for one in inspected if np.isin(presence.rows, one.rows).mean() > 0.5 and _is_new(one, is_taken)]
+        alike.sort(key=lambda one: -one.log_odds)
+        alike = [one for one in alike if one.log_odds > alike[0].log_odds - _LEAD]
+        in_voxels = self.search.frame.poses_in(np.array([one.pose for one in alike]))
+        return [alike[index] for index in distinct_poses(in_voxels, self.search.part.points, 2.0)]
+
+
+def _is_new(presence: Presence, is_taken: np.ndarray) -> bool:
+    return int(np.count_nonzero(is_taken[presence.rows])) < _MOST_TAKEN * len(presence.rows)

@@ -1,0 +1,157 @@
+"""Where a part may lie in a scene: votes, then quick ICP and a count of what touches, all at the part's own scale."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldreg.executors.threads import Mapper
+from foldreg.geometry.compiled import kernel
+from foldreg.geometry.contact import is_over, touch
+from foldreg.geometry.downsampling import downsample
+from foldreg.geometry.neighbours import Tree, build_tree, closest, nearest
+from foldreg.geometry.normals import fit_normals
+from foldreg.geometry.planes import diameter, on_wide_planes
+from foldreg.geometry.proximity import Proximity, build_proximity
+from foldreg.geometry.transforms import distinct_poses, pose_distances
+from foldreg.geometry.voxel_frame import VoxelFrame
+from foldreg.pose.icp import icp_on_points
+from foldreg.pose.voting import PairTable, build_pair_table, vote
+from foldreg.scan import Scan
+
+_PART_CELLS = 500
+_CELL = 2.4  # voxels
+_NEIGHBOURS = 12
+_VOTER_SHARE = 6  # one cell in so many
+_FEWEST_VOTERS, _MOST_VOTERS = 400, 12_000
+_CHECKED = 250
+_SAME = 3.0  # voxels
+_NEARLY_SYMMETRIC = 0.6
+_WIDE = 1.25  # times the part's diameter
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A scan as a float32 point and an unsigned normal for each voxel. `cells` are the rows of a sparser sample."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    cells: np.ndarray
+    tree: Tree
+
+    @classmethod
+    def of(cls, points: np.ndarray) -> "Sketch":
+        """From (N, 3) float64 points that are measured in voxels."""
+        fine = downsample(points, 1.0)
+        tree = build_tree(fine).renumbered()
+        normals, _ = fit_normals(tree.points, tree.points, nearest(tree, tree.points, _NEIGHBOURS))
+        return cls(tree.points, normals, np.unique(closest(tree, downsample(fine, _CELL), np.inf)), tree)
+
+    @cached_property
+    def proximity(self) -> Proximity:
+        return build_proximity(self.points)
+
+    def oriented(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.points[rows], self.normals[rows], np.zeros(len(self.points[rows]), np.float32)
+
+
+def part_voxel_size(part: Scan, scene: Scan) -> float:
+    sparsest = max(scan.coverage.area / scan.coverage.points for scan in (part, scene))
+    return float(np.sqrt(max(part.coverage.area / _PART_CELLS, sparsest))) / _CELL
+
+
+@dataclass(frozen=True)
+class PartSearch:
+    """Its poses take the centred part into the centred scene, in the scans' own units."""
+
+    frame: VoxelFrame
+    part: Sketch
+    scene: Sketch
+    table: PairTable
+    is_backdrop: np.ndarray  # for each of the scene's points: on a plane too wide to be the part's
+
+    @classmethod
+    def prepare(cls, part: Scan, scene: Scan, seed: int, mapper: Mapper) -> "PartSearch":
+        frame = VoxelFrame.random(part_voxel_size(part, scene), np.random.default_rng(seed))
+        small, large = mapper(lambda scan: Sketch.of(frame.points_in(scan.points)), (part, scene))
+        table = build_pair_table(small.points[small.cells], small.normals[small.cells], _CELL)
+        points, normals, _ = large.oriented(large.cells)
+        is_wide = on_wide_planes(points, normals, _CELL, 1.0, _WIDE * diameter(small.points))
+        return cls(frame, small, large, table, is_wide[closest(build_tree(points), large.points, np.inf)])
+
+    def candidates(
+        self, is_taken: np.ndarray, turn: int, admits: Callable[[np.ndarray], np.ndarray], mapper: Mapper
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Distinct poses (H, 4, 4) and the share of the part that each puts on the scene, best first.
+
+        The scene's points that are `is_taken` neither vote nor count. Each `turn` asks other voters. `admits` says
+        which of some poses to consider.
+        """
+        is_free = ~(is_taken | self.is_backdrop)
+        cells = self.scene.cells[is_free[self.scene.cells]]
+        if len(cells) < _NEIGHBOURS:
+            return np.empty((0, 4, 4)), np.empty(0)
+        stride = max(min(_VOTER_SHARE, len(cells) // _FEWEST_VOTERS), len(cells) // _MOST_VOTERS, 1)
+        voters = np.arange(turn % stride, len(cells), stride)
+        poses, votes = vote(self.table, *self.scene.oriented(cells)[:2], voters, mapper)
+        votes = votes * admits(self.frame.poses_out(poses))
+        poses, votes = poses[votes > 0], votes[votes > 0]
+        poses = poses[np.argsort(-votes * self._shares(poses, is_free, 1.5), kind="stable")[: 2 * _CHECKED]]
+        poses = poses[self._distinct(poses)[:_CHECKED]]
+        return self.improved(self.frame.poses_out(poses), is_taken, mapper)
+
+    def improved(self, poses: np.ndarray, is_taken: np.ndarray, mapper: Mapper) -> tuple[np.ndarray, np.ndarray]:
+        """As `candidates`, from the given poses."""
+        poses, is_free = self.frame.poses_in(poses), ~(is_taken | self.is_backdrop)
+        poses = np.concatenate(list(mapper(self._icp, np.array_split(poses, 2))))
+        shares = self._shares(poses, is_free, 0.5)
+        order = np.argsort(-shares, kind="stable")
+        order = order[self._distinct(poses[order])]
+        return self.frame.poses_out(poses[order]), shares[order]
+
+    def symmetries(self, mapper: Mapper) -> np.ndarray:
+        """Motions (S, 4, 4) that put most of the part on itself, best first, less the identity."""
+        nothing = np.zeros(len(self.part.points), np.bool_)
+        itself = replace(self, scene=self.part, is_backdrop=nothing)
+        poses, _ = itself.candidates(nothing, 0, lambda poses: np.ones(len(poses), np.bool_), mapper)
+        poses, shares = itself.improved(np.concatenate([np.eye(4)[None], poses[: _CHECKED // 4]]), nothing, mapper)
+        is_other = pose_distances(self.frame.poses_in(poses), np.eye(4)[None], self.part.points)[:, 0] > _SAME
+        return poses[is_other & (shares > _NEARLY_SYMMETRIC * shares[0])]
+
+    def _distinct(self, poses: np.ndarray) -> list[int]:
+        return distinct_poses(poses, self.part.points[self.part.cells], _SAME)
+
+    def _icp(self, poses: np.ndarray) -> np.ndarray:
+        part, scene = self.part.oriented(self.part.cells), self.scene.oriented(slice(None))
+        return icp_on_points(poses, part, scene, self.scene.proximity)
+
+    def _shares(self, poses: np.ndarray, is_free: np.ndarray, tolerance: float) -> np.ndarray:
+        counts, (points, normals, _) = np.zeros(len(poses)), self.part.oriented(self.part.cells)
+        scene = self.scene.points, self.scene.normals, *self.scene.proximity
+        _count_inliers(np.ascontiguousarray(poses), points, normals, *scene, is_free, tolerance, counts)
+        return counts / len(points)
+
+
+@kernel
+def _count_inliers(
+    poses: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    other_points: np.ndarray,
+    other_normals: np.ndarray,
+    slots: np.ndarray,
+    cells: np.ndarray,
+    is_free: np.ndarray,
+    tolerance: float,
+    counts: np.ndarray,
+) -> None:
+    """A point counts for more the closer it lies, and against the pose where it cuts through the scene."""
+    for index in range(len(poses)):
+        for point in range(len(points)):
+            at = touch(poses[index], points, normals, point, other_points, other_normals, slots, cells)
+            if is_over(at, 1.5) and is_free[at.near]:
+                if abs(at.cosine) > 0.8:
+                    counts[index] += 1 / (1 + (at.depth / tolerance) ** 4)
+                elif abs(at.depth) < 1 and abs(at.cosine) < 0.6:
+                    counts[index] -= 0.5

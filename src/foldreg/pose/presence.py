@@ -1,0 +1,110 @@
+"""Whether a part is really there, at a pose in a scene that holds much else.
+
+The ranker asks how much two scans share, and of a part in clutter that is always little. Here the questions are
+whether the scene's surface ends where the part's does, and whether the sensor saw through the part.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from foldreg.geometry.dense_surface import Planes
+from foldreg.geometry.neighbours import build_tree, closest, within
+from foldreg.geometry.orientation import is_camera_view
+from foldreg.geometry.silhouette import SensorView, Silhouette
+from foldreg.geometry.transforms import apply_transform, invert
+from foldreg.pose.part_search import PartSearch
+from foldreg.pose.refinement import Refiner
+from foldreg.scan import Scan
+
+_SAMPLES = 1200
+_PIXEL = 1.3  # voxels
+_AROUND = 5.0  # voxels
+_PARALLEL = 0.85
+_FREE = 0.002  # the share of the whole part's points that resist a motion which is a symmetry
+# A logistic regression on poses of models in depth frames and generated bins, rounded.
+_BIAS, _AREA, _FOUND, _SPILL, _THROUGH, _HOLD = -1.2, 0.5, 4.6, -15.0, -6.4, 1.9
+# With no sensor, set by hand: the share found is taken as middling, and strays stand in for rays.
+_USUALLY_FOUND, _STRAYS = 0.7, -5.0
+
+
+class Presence(NamedTuple):
+    pose: np.ndarray
+    rows: np.ndarray  # of the scene's sketch, which lie on the part
+    area: float  # the share of the part's surface that the scene shows
+    spill: float  # scene points that carry that surface smoothly on past the part, for each on it
+    strays: float  # scene points just off the part, for each on it
+    hold: float  # inliers that resist the weakest motion, symmetries aside, for every thousand samples
+    is_free: bool  # to slide or turn
+    silhouette: Silhouette | None
+
+    @property
+    def log_odds(self) -> float:
+        odds = _BIAS + _AREA * np.log(self.area + 0.02) + _SPILL * np.sqrt(self.spill) + _HOLD * np.log1p(self.hold)
+        if self.silhouette is None:
+            return float(odds + _FOUND * _USUALLY_FOUND + _STRAYS * self.strays)
+        return float(odds + _FOUND * self.silhouette.found + _THROUGH * np.sqrt(self.silhouette.seen_through))
+
+
+@dataclass(frozen=True)
+class Inspector:
+    search: PartSearch
+    refiner: Refiner
+    samples: Planes  # of the part
+    surface: np.ndarray  # their points, and enough others to leave no gap in a picture
+    free_motions: int  # of the whole part: one for a cylinder, three for a ball
+    view: SensorView | None
+
+    @classmethod
+    def prepare(cls, part: Scan, scene: Scan, search: PartSearch) -> "Inspector":
+        frame, sensor = search.frame, scene.surface.sensor
+        if sensor is None and is_camera_view(scene.points[:: len(scene.points) // 2000 + 1] + scene.centre):
+            sensor = -scene.centre
+        view = None if sensor is None else SensorView.of(frame.points_out(search.scene.points), sensor)
+        samples = part.surface.planes(part.surface.sample(_SAMPLES))
+        itself = Refiner(part.surface, part.surface, frame.voxel_size).icp(np.eye(4), samples, frame.voxel_size / 10, 1)
+        free_motions = int(np.count_nonzero((itself.problem.jacobian**2).sum(axis=0) < _FREE * len(samples.table)))
+        surface = np.vstack([samples.points, frame.points_out(search.part.points)])
+        refiner = Refiner(part.surface, scene.surface, frame.voxel_size)
+        return cls(search, refiner, samples, surface, min(free_motions, 5), view)
+
+    def inspect(self, pose: np.ndarray) -> Presence:
+        search, samples, size = self.search, self.samples, self.refiner.voxel_size
+        if before := self._silhouette(pose):  # the far side of a thin part would pull too
+            samples = samples.take(np.flatnonzero(before.is_front[: len(samples.table)]))
+        fit = self.refiner.icp(pose, samples, 0.3 * size, steps=6)
+        nearest = closest(search.scene.tree, search.frame.points_in(fit.residuals.places), _AROUND)
+        inliers = (fit.inliers & ~search.is_backdrop[nearest])[fit.problem.rows]
+        holds = np.sort(inliers @ fit.problem.jacobian**2) * 1000 / len(self.samples.table)
+        is_free = self.free_motions > 0 or holds[0] < 0.3
+        contact = self._contact(search.frame.poses_in(fit.pose))
+        return Presence(fit.pose, *contact, holds[self.free_motions], is_free, self._silhouette(fit.pose))
+
+    def _silhouette(self, pose: np.ndarray) -> Silhouette | None:
+        pixel = _PIXEL * self.refiner.voxel_size
+        return self.view.silhouette(apply_transform(pose, self.surface), pixel) if self.view else None
+
+    def _contact(self, pose: np.ndarray) -> tuple[np.ndarray, float, float, float]:
+        """For a pose in voxels, `rows`, `area`, `spill` and `strays`."""
+        part, scene = self.search.part, self.search.scene
+        rows = within(scene.tree, pose[None, :3, 3], np.linalg.norm(part.points, axis=1).max() + _AROUND)[1]
+        points = apply_transform(invert(pose), scene.points[rows])
+        nearest = closest(part.tree, points, _AROUND)
+        rows, points, nearest = (column[nearest >= 0] for column in (rows, points, nearest))
+        normals, offsets = np.einsum("ni,ij->nj", scene.normals[rows], pose[:3, :3]), points - part.points[nearest]
+        gaps, is_object = np.linalg.norm(offsets, axis=1), ~self.search.is_backdrop[rows]
+        is_on = (gaps < 1.3) & (np.abs(np.vecdot(offsets, part.normals[nearest])) < 0.7)
+        flush = np.flatnonzero(is_on & is_object & (np.abs(np.vecdot(normals, part.normals[nearest])) > _PARALLEL))
+        if len(flush) < 10:
+            return rows[is_on], 0.0, 1.0, 1.0
+        beyond = np.flatnonzero(gaps > 1.8)
+        edge = closest(build_tree(points[flush]), points[beyond], 4.0)
+        beyond, edge = beyond[edge >= 0], flush[edge[edge >= 0]]
+        cosines = np.vecdot(normals[edge], normals[beyond])
+        rises = (
+            np.vecdot(points[beyond] - points[edge], normals[edge] + normals[beyond] * np.sign(cosines)[:, None]) / 2
+        )
+        spill = np.count_nonzero((np.abs(cosines) > _PARALLEL) & (np.abs(rises) < 0.5))
+        strays = np.count_nonzero(~is_on & is_object & (gaps < 2.5))
+        return rows[is_on], len(flush) / len(part.points), spill / len(flush), strays / len(flush)
