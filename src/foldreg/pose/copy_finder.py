@@ -75,7 +75,7 @@ class CopyFinder:
         starts = nearby.poses_in(self._turned(np.array([one.pose for one in variants])))
         fits = list(self.mapper(finisher.fit, starts))
         if len(fits) > 1:
-            refuted = refutations(fits, finisher.refiner).any(axis=0)
+            refuted = refutations(fits, finisher.refiner)[0].any(axis=0)
             fits = [fits[index] for index in np.flatnonzero(~refuted)] or fits
         poses = np.array([finisher.pose(fit) for fit in fits])
         kept = distinct_poses(poses, nearby.pair.moving.points[:: len(nearby.pair.moving.points) // 500 + 1], size)
