@@ -12,7 +12,8 @@ from foldreg.geometry.transforms import apply_transform, invert
 from foldreg.scan import Scan
 
 _PROBES = 1500
-_MARGIN = 0.5  # voxels, which covers the error of a pose that has not been finished
+MARGIN = 0.5  # voxels, which covers the error of a pose that has not been finished
+SHOWN = 1 / 3  # of the change between two groups, from which one pair of their scans can speak for it
 _IN_VIEW = -2.5  # voxels; a clearance under this is behind what the sensor saw
 _PRIOR = 50  # keeps a few probes from saying much
 
@@ -40,7 +41,7 @@ def count_seen_through(
             if free_space := viewpoints[other].free_space:
                 clearance = free_space.clearance(apply_transform(onto, viewpoints[own].probes))
                 clearances[own] = np.maximum(clearances[own], clearance / voxel_size)
-    return {scan: np.array([(most > _MARGIN).sum(), (most > _IN_VIEW).sum()]) for scan, most in clearances.items()}
+    return {scan: np.array([(most > MARGIN).sum(), (most > _IN_VIEW).sum()]) for scan, most in clearances.items()}
 
 
 def share_seen_through(counts: Mapping[int, np.ndarray], *sides: Iterable[int]) -> float:

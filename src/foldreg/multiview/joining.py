@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from foldreg.geometry.transforms import invert
 from foldreg.multiview.contact import Contact, likeness
-from foldreg.multiview.free_space import Change
+from foldreg.multiview.free_space import SHOWN, Change
 from foldreg.multiview.journal import Journal, Look
 from foldreg.multiview.layout import NEIGHBOURS, SAME_PLACE, Group, Layout, is_firm
 from foldreg.multiview.pairs import Pair, nearest_contact, search_pairs
@@ -215,9 +215,14 @@ class Joiner:
         witnesses, share = self._tried[key]
         # Only the likeliest proposer counts: those that agree mostly rest on one surface, and so are wrong together.
         score = _odds(proposers[0]) + _vote(witnesses)
-        if penalty := change.penalty(share):
-            score = min(score - penalty, _MOST_IF_CHANGED)
-        if share > change.most or _is_objected_to(proposers):
+        penalty, passed = change.penalty(share), [one for one in proposers if one.is_verified and not one.objection]
+        # Verification has told change from a look-alike only if that pair shows the change too.
+        is_explained = any(one.seen_through > SHOWN * share for one in passed) or bool(
+            self.layout.scans.knowledge.within
+        )
+        if penalty:
+            score = min(score - penalty * (not is_explained), _MOST_IF_CHANGED)
+        if share > change.most or (penalty and passed and not is_explained) or _is_objected_to(proposers):
             score = min(score, _REFUTED - penalty / 4)
         return Placement(motion, proposers, witnesses, score, share)
 

@@ -10,8 +10,9 @@ from foldreg.descriptors.ppf_pyramid import Voxels
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.model import Model
 from foldreg.multiview.contact import Contact, measure_contact
-from foldreg.multiview.free_space import Change, Viewpoint, share_between
+from foldreg.multiview.free_space import SHOWN, Change, Viewpoint, share_between
 from foldreg.multiview.journal import Journal, Look
+from foldreg.multiview.look_alikes import LOOK_ALIKE, is_look_alike
 from foldreg.multiview.scans import Scans
 from foldreg.pose.attempt import Effort, make_attempt
 from foldreg.pose.decision import fine_answer
@@ -22,6 +23,7 @@ from foldreg.pose.pair import Pairing
 from foldreg.pose.planning import EFFORTS
 from foldreg.pose.prior import Prior
 from foldreg.pose.ranking import Ranking
+from foldreg.pose.refinement import Refiner
 from foldreg.pose.search import search
 from foldreg.pose.verdict import NO_EVIDENCE, Judgement, judge
 from foldreg.scan import Scan
@@ -30,6 +32,7 @@ Pair = tuple[int, int]
 """A source and its target."""
 
 _LEAST_CHANCE = 0.03
+_LEAST_IF_PRECISE = 0.5  # other scans' voxels cannot make up for what the points of these two deny
 _MOST_POSES = 4
 _CONTENDERS = 8
 _CONTENDING = 8.0  # log-odds under the best pose
@@ -109,12 +112,16 @@ def _search_pair(
     if not task.is_verified:
         return contacts(ranking.poses[0], judge(ranking, task.prior.motion))
     pose, judgement = fine_answer(pairing, ranking, map)[:2]
-    if judgement.verdict != "failed" or judgement.reason.startswith(NO_EVIDENCE):
-        return contacts(pose, judgement)
     if judgement.reason == beyond_reason(pairing):
         return []
-    # The sentences after the first are advice on `register`'s options.
-    return [contact(pose, float(ranking.chances[0]), objection=judgement.reason.split(". ")[0].rstrip(".") + ".")]
+    refiner, objection = Refiner(source.surface, target.surface, frame.voxel_size), ""
+    if judgement.verdict == "failed" and not judgement.reason.startswith(NO_EVIDENCE):
+        objection = judgement.reason.split(". ")[0].rstrip(".") + "."  # the rest is advice on `register`'s options
+    elif judgement.verdict == "failed" and refiner.has_sides and judgement.confidence < _LEAST_IF_PRECISE:
+        return []
+    elif not task.prior.within and share_between(*viewpoints, pose, frame.voxel_size) > SHOWN * Change().unremarkable:
+        objection = LOOK_ALIKE if is_look_alike(refiner, pose) else ""
+    return [contact(pose, float(ranking.chances[0]), objection=objection)] if objection else contacts(pose, judgement)
 
 
 def _with_free_space(ranking: Ranking, source: Viewpoint, target: Viewpoint) -> Ranking:

@@ -34,6 +34,9 @@ def align(
     room_size: Annotated[
         int | None, typer.Option(min=2, metavar="N", help="Generated scans of each room.", show_default="all")
     ] = None,
+    take_likeliest: Annotated[
+        bool, typer.Option("--take-likeliest", help="Join groups on doubtful links too.")
+    ] = False,
     model: ModelFile = None,
     threads: Annotated[int | None, typer.Option(min=1, help="How many to use.", show_default="all cores")] = None,
     scheduler: Scheduler = None,
@@ -45,13 +48,17 @@ def align(
         raise InputError("give a folder of data, or --generated N")
 
     def measure(title: str, tasks: Mapping[str, Callable[..., AlignRow]]) -> list[AlignRow]:
-        settings = {"data": data and str(data.resolve()), "threads": threads}
+        settings = {"data": data and str(data.resolve()), "threads": threads} | (
+            {"take_likeliest": True} if take_likeliest else {}
+        )
         results = (
             open_results(out / f"align-{title.lower()}.jsonl", AlignRow, fresh, model, scheduler, **settings)
             if out
             else None
         )
-        aligner = partial(foldreg.align, threads=threads, scheduler=scheduler, model=model)
+        aligner = partial(
+            foldreg.align, threads=threads, scheduler=scheduler, model=model, take_likeliest=take_likeliest
+        )
         keyed = {(name, METHOD): task for name, task in tasks.items()}
         with resumable():
             return run_missing(results, keyed, lambda task: task(aligner), lambda task: [task], track=tracker(title))
