@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from foldreg.description import Description, describe
     from foldreg.deviation.result import Comparison
     from foldreg.errors import InputError, ResourceError
+    from foldreg.finding import find
     from foldreg.fusion import Fusion, fuse
     from foldreg.io import read, write
     from foldreg.multiview.alignment import align
@@ -32,6 +33,7 @@ __all__ = [
     "align",
     "compare",
     "describe",
+    "find",
     "fuse",
     "read",
     "refine",
@@ -52,6 +54,7 @@ _HOMES = {
     "align": "multiview.alignment",
     "compare": "comparison",
     "describe": "description",
+    "find": "finding",
     "fuse": "fusion",
     "read": "io",
     "refine": "registration",

@@ -67,7 +67,7 @@ def register(
     Raises:
         InputError: a file cannot be read, a cloud has too few or collinear points, or an option is out of range.
     """
-    _check_options(voxel_size, seed, threads, source_scale)
+    check_options(voxel_size, seed, threads, source_scale)
     prior = checked_prior(motion, init, within)
     described_at = next((scan.voxel_size for scan in (target, source) if isinstance(scan, Description)), None)
     propose = Proposer(*_choose(method, descriptor, model, seed, device), seed, voxel_size, described_at)
@@ -92,7 +92,7 @@ def refine(
 
     The arguments are as for `register`. Where the shape repeats, the answer is the copy nearest to the start.
     """
-    _check_options(None, 0, threads, source_scale)
+    check_options(None, 0, threads, source_scale)
     prior = checked_prior(motion, np.eye(4) if init is None else init, None)
     started = time.perf_counter()
     with thread_mapper(threads or usable_cores()) as mapper:
@@ -100,7 +100,7 @@ def refine(
         return conclude(*solve_from_guess(pair, Model(), mapper), started)
 
 
-def _check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any) -> None:
+def check_options(voxel_size: Any, seed: Any, threads: Any, source_scale: Any) -> None:
     if voxel_size is not None:
         check_positive("voxel_size", voxel_size)
     if threads is not None:

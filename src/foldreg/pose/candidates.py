@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from foldreg.pose.attempt import Attempt, Effort, make_attempt
 from foldreg.pose.pair import Pairing
 from foldreg.pose.planning import plan_attempts, plan_finer
 from foldreg.pose.ranking import Ranking, with_chosen
-from foldreg.pose.search import search
+from foldreg.pose.search import SURE_ENOUGH, search
 
 CandidateSource = Callable[[Pairing, VoxelFrame, Mapper], np.ndarray]
 """From the scans and the search's finest frame, poses (H, 4, 4). It declines by giving none."""
@@ -44,6 +45,10 @@ class Proposer:
         if not len(candidates := self.source(pair, finest, mapper)):
             raise NoPoseError("The chosen method or descriptor found no pose.")
         return with_chosen(ranking, candidates, mapper)
+
+    def is_sure_at_once(self, pair: Pairing, mapper: Mapper) -> bool:
+        """Whether the search would stop after its first attempt, whose descriptions the scans keep."""
+        return bool(search(islice(self._attempts(pair, mapper), 1), mapper).chances[0] >= SURE_ENOUGH)
 
     def _plan(self, pair: Pairing) -> Iterator[tuple[VoxelFrame, Effort]]:
         if self.cells:

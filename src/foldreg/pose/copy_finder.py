@@ -15,6 +15,7 @@ from foldreg.pose.excerpt import Excerpt, in_ball, radius_of
 from foldreg.pose.finishing import Finisher
 from foldreg.pose.pair import Pairing
 from foldreg.pose.part_search import PartSearch
+from foldreg.pose.pieces import places_of_piece
 from foldreg.pose.presence import Inspector, Presence
 from foldreg.pose.result import Answer
 from foldreg.pose.verdict import NO_RIVALS, TRUSTED, Judgement, repeats_reason
@@ -26,6 +27,8 @@ _AT_ONE_PLACE = 3  # of those
 _MOST_VARIANTS = 24
 _LEAD = 2.5  # log-odds by which a pose outdoes another of the same copy
 _MOST_TAKEN = 0.3  # of a copy's points, by better copies
+_ENCLOSED = 0.8
+_FOLIAGE = 0.15  # noise over the spacing of samples; leaves are in line with others too
 _FREE = "The part, as far as the scene shows it, is free to slide or turn."
 
 
@@ -45,14 +48,17 @@ class CopyFinder:
         search = PartSearch.prepare(part, scene, seed, mapper)
         return cls(pair, part, search, Inspector.prepare(part, scene, search), mapper)
 
-    def copies(self) -> Iterator[list[Presence]]:
-        """For each copy, the poses that it may have, best first. The last item is the best of what is no copy."""
+    def copies(self, hints: np.ndarray = NO_RIVALS) -> Iterator[list[Presence]]:
+        """For each copy, the poses that it may have, best first. The last item may be the best of what is no copy.
+
+        `hints` are poses of the pair to try beside those voted for.
+        """
+        hints = hints if self.pair.guess is None else np.concatenate([self.pair.start[None], hints])
         is_taken = np.zeros(len(self.search.scene.points), np.bool_)
         for turn in count():
             poses, _ = self.search.candidates(is_taken, turn, self._admits, self.mapper)
-            if self.pair.guess is not None and not turn:
-                guess = self.search.improved(self._turned(self.pair.start[None]), is_taken, map)[0]
-                poses = np.concatenate([guess, poses])
+            if len(hints) and not turn:
+                poses = np.concatenate([self.search.improved(self._turned(hints), is_taken, map)[0], poses])
             inspected, was_taken = self._inspect(poses[self._spread(poses)]), is_taken.copy()
             for rank, presence in enumerate(inspected):
                 if presence.log_odds < PRESENT - (2 * _LEAD if rank < 3 else _LEAD):
@@ -62,6 +68,9 @@ class CopyFinder:
                     if variants[0].log_odds >= PRESENT:
                         is_taken[variants[0].rows] = True
                         yield variants
+            if not is_taken.any() and (pieces := self._as_a_piece(poses)):
+                yield from pieces
+                return
             if (is_taken == was_taken).all():
                 yield from [[presence] for presence in inspected if presence.log_odds < PRESENT][:1]
                 return
@@ -73,7 +82,7 @@ class CopyFinder:
         nearby = Excerpt.of(pair, *((self.part, scene) if self.part is pair.moving else (scene, self.part)))
         finisher = Finisher(nearby.pair, size, map)
         starts = nearby.poses_in(self._turned(np.array([one.pose for one in variants])))
-        fits = list(self.mapper(finisher.fit, starts))
+        fits = list(self.mapper(finisher.quick_fit, starts))
         if len(fits) > 1:
             refuted = refutations(fits, finisher.refiner)[0].any(axis=0)
             fits = [fits[index] for index in np.flatnonzero(~refuted)] or fits
@@ -89,6 +98,20 @@ class CopyFinder:
         else:
             judgement = Judgement("aligned", "", chance, NO_RIVALS)
         return nearby.answer_out(finisher.answer(fits[kept[0]], judgement))
+
+    def _as_a_piece(self, poses: np.ndarray) -> list[list[Presence]]:
+        if is_solid(self.part):
+            return []
+        poses, lead = places_of_piece(poses[:_INSPECTED], self.inspector.refiner, self.mapper)
+        copies: list[list[Presence]] = []
+        for presence in self._inspect(poses):
+            presence = presence._replace(log_odds=PRESENT + lead)
+            same = [copy for copy in copies if np.isin(presence.rows, copy[0].rows).mean() > _MOST_TAKEN]
+            if same:
+                same[0].append(presence)
+            else:
+                copies.append([presence])
+        return copies
 
     @cached_property
     def _symmetries(self) -> np.ndarray:
@@ -132,6 +155,18 @@ class CopyFinder:
         alike = [one for one in alike if one.log_odds > alike[0].log_odds - _LEAD]
         in_voxels = self.search.frame.poses_in(np.array([one.pose for one in alike]))
         return [alike[index] for index in distinct_poses(in_voxels, self.search.part.points, 2.0)]
+
+
+def is_solid(scan: Scan) -> bool:
+    """Whether nearly all of a scan's surface has more of it straight behind or before, as that of one view has not."""
+    surface = scan.surface
+    probes, others = surface.planes(surface.sample(60)), surface.points[surface.sample(1500)]
+    spacing, offsets = np.sqrt(surface.area / len(others)), others - probes.points[:, None]
+    if surface.noise > _FOLIAGE * spacing:
+        return False
+    heights = np.abs(np.vecdot(offsets, probes.normals[:, None]))
+    is_in_line = np.vecdot(offsets, offsets) - heights**2 < spacing**2
+    return bool((is_in_line & (heights > max(spacing / 10, 8 * surface.noise))).any(axis=1).mean() > _ENCLOSED)
 
 
 def _is_new(presence: Presence, is_taken: np.ndarray) -> bool:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldreg.geometry.cleaning import FEWEST_POINTS
+from foldreg.geometry.cleaning import FEWEST_POINTS, MOST_SAMPLED
+from foldreg.geometry.downsampling import distinct
 from foldreg.geometry.scale import measure_coverage
 from foldreg.geometry.transforms import apply_transform, invert, translation
 from foldreg.pose.pair import Pairing
@@ -25,8 +26,17 @@ def cut(scan: Scan, points: np.ndarray) -> Scan:
 
 
 def in_ball(scan: Scan, middle: np.ndarray, radius: float) -> Scan:
-    offsets = scan.points - middle
-    return cut(scan, scan.points[np.einsum("ni,ni->n", offsets, offsets) < radius**2])
+    """What lies within `radius` of a centred place. A cloud that was too large to use whole gives all that it has."""
+
+    def inside(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        return points[np.einsum("ni,ni->n", points - centre, points - centre) < radius**2]
+
+    if scan.cloud is None or scan.cloud.faces is not None or len(scan.cloud.points) <= MOST_SAMPLED:
+        return cut(scan, inside(scan.points, middle))
+    blocks = np.array_split(scan.cloud.points, len(scan.cloud.points) // MOST_SAMPLED)
+    points = np.concatenate([inside(block, middle + scan.centre) for block in blocks])
+    is_kept = points.any(axis=1) & (np.random.default_rng(0).random(len(points)) * len(points) < 0.9 * MOST_SAMPLED)
+    return cut(scan, distinct(points[is_kept]) - scan.centre)
 
 
 def radius_of(scan: Scan) -> float:

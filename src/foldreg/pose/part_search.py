@@ -23,8 +23,8 @@ from foldreg.scan import Scan
 _PART_CELLS = 500
 _CELL = 2.4  # voxels
 _NEIGHBOURS = 12
-_VOTER_SHARE = 6  # one cell in so many
-_FEWEST_VOTERS, _MOST_VOTERS = 400, 12_000
+_VOTERS = 1500
+_FEWEST_ON_PART = 40  # voters, were all of the part in view
 _CHECKED = 250
 _SAME = 3.0  # voxels
 _NEARLY_SYMMETRIC = 0.6
@@ -92,7 +92,7 @@ class PartSearch:
         cells = self.scene.cells[is_free[self.scene.cells]]
         if len(cells) < _NEIGHBOURS:
             return np.empty((0, 4, 4)), np.empty(0)
-        stride = max(min(_VOTER_SHARE, len(cells) // _FEWEST_VOTERS), len(cells) // _MOST_VOTERS, 1)
+        stride = max(min(len(cells) // _VOTERS, len(self.part.cells) // _FEWEST_ON_PART), 1)
         voters = np.arange(turn % stride, len(cells), stride)
         poses, votes = vote(self.table, *self.scene.oriented(cells)[:2], voters, mapper)
         votes = votes * admits(self.frame.poses_out(poses))

@@ -32,19 +32,23 @@ _USUALLY_FOUND, _STRAYS = 0.7, -5.0
 class Presence(NamedTuple):
     pose: np.ndarray
     rows: np.ndarray  # of the scene's sketch, which lie on the part
+    log_odds: float
+    is_free: bool  # to slide or turn
+
+
+class _Contact(NamedTuple):
+    rows: np.ndarray
     area: float  # the share of the part's surface that the scene shows
     spill: float  # scene points that carry that surface smoothly on past the part, for each on it
     strays: float  # scene points just off the part, for each on it
-    hold: float  # inliers that resist the weakest motion, symmetries aside, for every thousand samples
-    is_free: bool  # to slide or turn
-    silhouette: Silhouette | None
 
-    @property
-    def log_odds(self) -> float:
-        odds = _BIAS + _AREA * np.log(self.area + 0.02) + _SPILL * np.sqrt(self.spill) + _HOLD * np.log1p(self.hold)
-        if self.silhouette is None:
-            return float(odds + _FOUND * _USUALLY_FOUND + _STRAYS * self.strays)
-        return float(odds + _FOUND * self.silhouette.found + _THROUGH * np.sqrt(self.silhouette.seen_through))
+
+def _log_odds(contact: _Contact, hold: float, silhouette: Silhouette | None) -> float:
+    """`hold` counts the inliers that resist the weakest motion, symmetries aside, for every thousand samples."""
+    odds = _BIAS + _AREA * np.log(contact.area + 0.02) + _SPILL * np.sqrt(contact.spill) + _HOLD * np.log1p(hold)
+    if silhouette is None:
+        return float(odds + _FOUND * _USUALLY_FOUND + _STRAYS * contact.strays)
+    return float(odds + _FOUND * silhouette.found + _THROUGH * np.sqrt(silhouette.seen_through))
 
 
 @dataclass(frozen=True)
@@ -79,14 +83,15 @@ class Inspector:
         holds = np.sort(inliers @ fit.problem.jacobian**2) * 1000 / len(self.samples.table)
         is_free = self.free_motions > 0 or holds[0] < 0.3
         contact = self._contact(search.frame.poses_in(fit.pose))
-        return Presence(fit.pose, *contact, holds[self.free_motions], is_free, self._silhouette(fit.pose))
+        odds = _log_odds(contact, holds[self.free_motions], self._silhouette(fit.pose))
+        return Presence(fit.pose, contact.rows, odds, is_free)
 
     def _silhouette(self, pose: np.ndarray) -> Silhouette | None:
         pixel = _PIXEL * self.refiner.voxel_size
         return self.view.silhouette(apply_transform(pose, self.surface), pixel) if self.view else None
 
-    def _contact(self, pose: np.ndarray) -> tuple[np.ndarray, float, float, float]:
-        """For a pose in voxels, `rows`, `area`, `spill` and `strays`."""
+    def _contact(self, pose: np.ndarray) -> _Contact:
+        """For a pose in voxels."""
         part, scene = self.search.part, self.search.scene
         rows = within(scene.tree, pose[None, :3, 3], np.linalg.norm(part.points, axis=1).max() + _AROUND)[1]
         points = apply_transform(invert(pose), scene.points[rows])
@@ -97,7 +102,7 @@ class Inspector:
         is_on = (gaps < 1.3) & (np.abs(np.vecdot(offsets, part.normals[nearest])) < 0.7)
         flush = np.flatnonzero(is_on & is_object & (np.abs(np.vecdot(normals, part.normals[nearest])) > _PARALLEL))
         if len(flush) < 10:
-            return rows[is_on], 0.0, 1.0, 1.0
+            return _Contact(rows[is_on], 0.0, 1.0, 1.0)
         beyond = np.flatnonzero(gaps > 1.8)
         edge = closest(build_tree(points[flush]), points[beyond], 4.0)
         beyond, edge = beyond[edge >= 0], flush[edge[edge >= 0]]
@@ -107,4 +112,6 @@ class Inspector:
         )
         spill = np.count_nonzero((np.abs(cosines) > _PARALLEL) & (np.abs(rises) < 0.5))
         strays = np.count_nonzero(~is_on & is_object & (gaps < 2.5))
-        return rows[is_on], len(flush) / len(part.points), spill / len(flush), strays / len(flush)
+        return _Contact(
+            rows[is_on], len(flush) / len(part.points), float(spill / len(flush)), float(strays / len(flush))
+        )

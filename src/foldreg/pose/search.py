@@ -8,7 +8,7 @@ from foldreg.executors.threads import Mapper
 from foldreg.pose.attempt import Attempt
 from foldreg.pose.ranking import Ranking, rank
 
-_SURE_ENOUGH = 0.98
+SURE_ENOUGH = 0.98
 _FINALISTS = 8  # from each attempt
 
 
@@ -24,6 +24,6 @@ def search(attempts: Iterable[Attempt], mapper: Mapper = map) -> Ranking:
         else:
             finalists = np.concatenate([latest.poses[:_FINALISTS], ranking.poses[:_FINALISTS]])
             ranking = rank(finalists, attempt, earlier, mapper)
-        if ranking.chances[0] >= _SURE_ENOUGH:
+        if ranking.chances[0] >= SURE_ENOUGH:
             break
     return ranking

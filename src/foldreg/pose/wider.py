@@ -15,7 +15,7 @@ from foldreg.geometry.cleaning import are_outliers
 from foldreg.geometry.planes import Plane, dominant_plane, fit_plane
 from foldreg.geometry.scale import is_too_small
 from foldreg.pose.candidates import Proposer
-from foldreg.pose.copy_finder import PRESENT, CopyFinder
+from foldreg.pose.copy_finder import PRESENT, CopyFinder, is_solid
 from foldreg.pose.excerpt import Excerpt, cut
 from foldreg.pose.finishing import Finisher
 from foldreg.pose.guided import beyond_reason
@@ -24,16 +24,19 @@ from foldreg.pose.pair import Pairing
 from foldreg.pose.part_search import Sketch
 from foldreg.pose.planning import usual_voxel_size
 from foldreg.pose.result import Answer
-from foldreg.pose.verdict import NO_EVIDENCE, Judgement, failed, repeats_reason
+from foldreg.pose.support import measure_support
+from foldreg.pose.verdict import NO_EVIDENCE, NO_RIVALS, Judgement, failed, repeats_reason
 from foldreg.scan import Scan
 
 _MANY_OUTLIERS = 0.15  # of the area that a scan seems to cover
 _MOSTLY_PLANE = 0.75
 _SMALL_PART = 8.0  # the ratio of areas from which any scan may be a part of the other
 _SMALL_SOLID = 1.3  # and from which a closed one may
-_CLOSED = 0.8
+_SPECK = 40.0
 _MOST_COPIES = 9
+_SHARP = 0.01  # voxels of noise, under which finer voxels may show much more
 _FINER = (6000, 24_000)  # cells
+_FINALISTS = 6
 _POINTS_IN_A_CELL = 6
 
 
@@ -45,29 +48,45 @@ class WiderSearch:
     mapper: Mapper
 
     def answer(self) -> Answer:
-        """The usual search's answer if it is aligned, or else the first wider one that is, or else the likeliest."""
-        best = self.search(self.pair, self.propose)
-        if best.judgement.verdict == "aligned" or is_too_small(self.pair.moving.coverage, self.pair.fixed.coverage):
+        """The first answer that is aligned, or else the likeliest."""
+        pair, early = self.pair, None
+        if is_too_small(pair.moving.coverage, pair.fixed.coverage):
+            return self.search(pair, self.propose)
+        if self._is_part_first():
+            early = list(self._as_a_part(NO_RIVALS))
+            if early and (early[0].judgement.verdict == "aligned" or _has_repeats(early[0])):
+                return early[0]
+        best = self.search(pair, self.propose)
+        if best.judgement.verdict == "aligned" or _has_repeats(best):
             return best
-        for answer in self._answers(best):
-            if answer.judgement.verdict == "aligned":
+        for answer in self._answers(best, early):
+            if answer.judgement.verdict == "aligned" or _has_repeats(answer):  # looking elsewhere would hide repeats
                 return answer
-            best = max(best, answer, key=_merit)
-            if best is answer and _has_repeats(answer):  # looking elsewhere would only hide them
-                break
+            best = max(best, answer, key=lambda one: (one.judgement.verdict == "ambiguous", one.judgement.confidence))
         return best
 
-    def _answers(self, first: Answer) -> Iterator[Answer]:
+    def _answers(self, first: Answer, as_a_part: list[Answer] | None) -> Iterator[Answer]:
         judgement = first.judgement
-        if _has_repeats(first):
-            return
         yield from self._without_outliers()
         if not (judgement.is_free or judgement.reason.startswith((NO_EVIDENCE, beyond_reason(self.pair)))):
             return  # a mirror image or a scale error is a finding
-        yield from self._as_a_part()
+        yield from self._as_a_part(first.pose[None]) if as_a_part is None else as_a_part
         yield from self._without_planes()
-        if judgement.is_free or all(self._planes):
+        if judgement.is_free or any(self._planes) or self.pair.moving.surface.noise < _SHARP * first.voxel_size:
             yield from self._finer()
+
+    @property
+    def _ratio(self) -> float:
+        return self.pair.fixed.coverage.area / self.pair.moving.coverage.area
+
+    def _is_part_first(self) -> bool:
+        """Whether the usual search would be slow and unsure, as it is for a speck of a scan that it does not place at
+        once, or for a solid that is mostly out of sight."""
+        if self._ratio < _SMALL_PART:
+            return False
+        return is_solid(self.pair.moving) or (
+            self._ratio > _SPECK and not self.propose.is_sure_at_once(self.pair, self.mapper)
+        )
 
     def _without_outliers(self) -> Iterator[Answer]:
         def filtered(scan: Scan) -> Scan:
@@ -83,13 +102,12 @@ class WiderSearch:
             overlaps = answer.overlaps if clean.pair.is_swapped == self.pair.is_swapped else answer.overlaps[::-1]
             yield clean.answer_out(answer)._replace(overlaps=overlaps)  # outliers are no surface
 
-    def _as_a_part(self) -> Iterator[Answer]:
+    def _as_a_part(self, hints: np.ndarray) -> Iterator[Answer]:
         pair = self.pair
-        ratio = pair.fixed.coverage.area / pair.moving.coverage.area
-        if ratio < _SMALL_SOLID or (ratio < _SMALL_PART and _share_enclosed(pair.moving) < _CLOSED):
+        if self._ratio < _SMALL_SOLID or (self._ratio < _SMALL_PART and not is_solid(pair.moving)):
             return
         finder = CopyFinder.prepare(pair, pair.moving, self.propose.seed, self.mapper)
-        found = sorted(islice(finder.copies(), _MOST_COPIES), key=lambda variants: -variants[0].log_odds)
+        found = sorted(islice(finder.copies(hints), _MOST_COPIES), key=lambda variants: -variants[0].log_odds)
         if not found:
             return
         answer, odds = finder.finish(found[0]), found[0][0].log_odds
@@ -122,13 +140,25 @@ class WiderSearch:
             yield finisher.answer(fit, failed(objection) if objection else answer.judgement)
 
     def _finer(self) -> Iterator[Answer]:
-        for cells in _FINER:
-            finer, has_detail = (
-                replace(self.propose, cells=cells),
-                len(self.pair.moving.points) > _POINTS_IN_A_CELL * cells,
-            )
-            if has_detail and finer(self.pair, self.mapper).scores[0] > 0:  # judging so many cells is slow
-                yield self.search(self.pair, finer)
+        """The ranker never met so many cells, so here the scans' own points decide between its first few poses."""
+        for cells in (cells for cells in _FINER if len(self.pair.moving.points) > _POINTS_IN_A_CELL * cells):
+            ranking = replace(self.propose, cells=cells)(self.pair, self.mapper)
+            size = ranking.attempt.frame.voxel_size
+            finisher = Finisher(self.pair, size, self.mapper)
+            fits = self.mapper(finisher.fit, ranking.poses[self.pair.admits(ranking.poses, 3 * size)][:_FINALISTS])
+            judged = [(fit, measure_support(fit, finisher.refiner)) for fit in fits if finisher.is_allowed(fit)]
+            if not (held := [(fit, support) for fit, support in judged if support.is_conclusive]):
+                continue
+            fit, support = held[0]
+            poses = np.array([finisher.pose(one) for one, _ in held])
+            rivals = poses[ranking.attempt.distinct(poses)][1:]
+            confidence = float(1 / (1 + np.exp(-support.log_odds))) / (len(rivals) + 1)
+            if objection := find_objection(finisher, fit):
+                yield finisher.answer(fit, failed(objection))
+            elif len(rivals):
+                yield finisher.answer(fit, Judgement("ambiguous", repeats_reason(len(rivals)), confidence, rivals))
+            else:
+                yield finisher.answer(fit, Judgement("aligned", "", confidence, rivals))
 
     @cached_property
     def _planes(self) -> list[Plane | None]:
@@ -150,10 +180,6 @@ def _has_repeats(answer: Answer) -> bool:
     return answer.judgement.verdict == "ambiguous" and not answer.judgement.is_free
 
 
-def _merit(answer: Answer) -> tuple[bool, bool, float]:
-    return _has_repeats(answer), answer.judgement.verdict == "ambiguous", answer.judgement.confidence
-
-
 def _off_plane(scan: Scan, plane: Plane) -> Scan:
     """Without the points that lie within the plane's own scatter of it."""
     samples = scan.surface.points[scan.surface.sample(3000)]
@@ -162,13 +188,3 @@ def _off_plane(scan: Scan, plane: Plane) -> Scan:
         plane = fit_plane(samples[heights <= np.median(heights)])
     scatter = max(1.5 * float(np.median(np.abs(plane.heights(samples)))), scan.surface.noise)
     return cut(scan, scan.points[np.abs(plane.heights(scan.points)) > 6 * scatter])
-
-
-def _share_enclosed(scan: Scan) -> float:
-    """The share of a scan's surface that has more of it straight behind or before: all of a solid, little of a view."""
-    surface = scan.surface
-    probes, others = surface.planes(surface.sample(60)), surface.points[surface.sample(1500)]
-    spacing, offsets = np.sqrt(surface.area / len(others)), others - probes.points[:, None]
-    heights = np.abs(np.vecdot(offsets, probes.normals[:, None]))
-    is_in_line = np.vecdot(offsets, offsets) - heights**2 < spacing**2
-    return 1.0 if surface.triangles else float((is_in_line & (heights > spacing)).any(axis=1).mean())
