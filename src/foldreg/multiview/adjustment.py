@@ -15,6 +15,7 @@ from foldreg.pose.refinement import Refiner
 from foldreg.scan import Scan
 
 _FEWEST_INLIERS = 30
+_FIRST_SAMPLES = 3000
 _STEPS = 14
 
 
@@ -60,7 +61,7 @@ def _fit_link(contact: Contact, refiner: Refiner, is_last: bool) -> Contact:
         samples = refiner.samples(contact.pose, refiner.sample_count, size)
         fit = refiner.icp(contact.pose, samples, min(3 * refiner.noise, START * size))
     else:
-        fit = refiner.start(contact.pose, START * size)
+        fit = replace(refiner, most_samples=_FIRST_SAMPLES).start(contact.pose, START * size)
     heights = fit.residuals.heights[fit.inliers & (fit.residuals.noise < 2.5 * refiner.noise)]  # not at edges
     if len(heights) < _FEWEST_INLIERS:
         return contact

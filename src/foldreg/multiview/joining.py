@@ -23,6 +23,7 @@ _LIKENESS_WEIGHT = 2.5
 _CONTACTS_WEIGHT = 3.0  # for each factor of e in their number, where no surface intrudes
 _EVEN_INTRUSION = 0.18  # intruding cells for each touching one, past which more contacts speak against
 _MARGIN = 2.0  # over a rival placement
+_OVERLAP_WEIGHT = 15.0
 _MOST_IF_CHANGED = 4.4  # so that such a join waits until the search has had every chance to find a better one
 _REFUTED = -3.0  # the most for a placement that is objected to, or that change cannot explain
 
@@ -155,7 +156,13 @@ class Joiner:
             for fixed, contacts in self._between(moving).items()
             if _rank(moving) < _rank(fixed)
         )
-        return sorted(filter(None, placements), key=lambda placement: -placement.score)
+        return sorted(filter(None, placements), key=lambda placement: -self._priority(placement))
+
+    def _priority(self, placement: Placement) -> float:
+        """A glimpse through a door fits other doors too, so of two sure poses, that with more in view goes first."""
+        seed, viewpoints = placement.proposers[0], self.layout.scans.viewpoints
+        is_in_view = all(viewpoints[scan].free_space for scan in seed.pair)
+        return placement.score + _OVERLAP_WEIGHT * seed.overlap * is_in_view
 
     def _between(self, group: Group) -> dict[Group, list[Contact]]:
         """The poses found between this group's scans and those of each other group."""

@@ -25,6 +25,7 @@ _GROWTH = 1.2  # a group is optimised each time that it has grown by this factor
 _SURE = 0.9
 _DRIFT = 1.0  # voxels for each link on the way round a loop
 _LEAST_DRIFT = 10.0
+_FROM_WORST_SCAN = 0.4  # of its share in free space, so that many scans that agree cannot hide one that does not
 _ALLOWANCE = 1.5  # one scan may stand beside what changed, and so show more of it than a group does
 
 
@@ -90,7 +91,8 @@ class Layout:
         moved = self.poses.copy()
         moved[moving.scans] = motion @ moved[moving.scans]
         counts = self._count_seen_through(self.neighbours(moving.scans, motion, fixed.scans, NEIGHBOURS), moved)
-        return share_seen_through(counts, moving.scans, fixed.scans)
+        worst = max((share_seen_through(counts, [scan]) for scan in counts), default=0.0)
+        return max(share_seen_through(counts, moving.scans, fixed.scans), _FROM_WORST_SCAN * worst)
 
     def seen_through_within(self, group: Group) -> dict[int, float]:
         """For each scan beside a located sensor, the share of its surface in its neighbours' free space."""
