@@ -59,14 +59,15 @@ class Finisher:
         fit = measured = refiner.polish(fit) if judgement.verdict != "failed" else fit
         if refiner.motion not in ("rigid", "similarity"):  # a pose graph needs all six motions, held or not
             measured = replace(refiner, motion="rigid").icp(fit.pose, fit.samples, fit.tolerance, steps=1)
-        precision, overlaps = fine_precision(measured, refiner.voxel_size), self._overlaps(fit)
+        precision, overlaps = fine_precision(measured, refiner.voxel_size), self.overlaps(fit)
         if self.is_reversed:
             precision, overlaps = precision.moved(self.pose(fit)), overlaps[::-1]
         heights = fit.residuals.heights[fit.inliers & (fit.residuals.noise < 2.5 * refiner.noise)]  # not at edges
         rmse = float(np.sqrt(np.square(heights).sum() / max(len(heights), 1)))
         return Answer(self.pose(fit), judgement, refiner.voxel_size, rmse, (overlaps[0], overlaps[1]), precision)
 
-    def _overlaps(self, fit: Fit) -> list[float]:
+    def overlaps(self, fit: Fit) -> list[float]:
+        """The share of each of the refiner's two surfaces that lies on the other."""
         shares, size = [], self.refiner.voxel_size
         for pose, own, other in self.refiner.both_ways(fit.pose):
             found = measure_residuals(pose, own.planes(own.sample(_OVERLAP_SAMPLES)), own, other, 2 * size)

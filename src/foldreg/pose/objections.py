@@ -13,7 +13,9 @@ from foldreg.pose.ranking import Ranking, score_poses
 from foldreg.pose.refinement import Fit
 from foldreg.pose.support import measure_support
 
-_BENT = 0.055  # the scale error that the bending of a fused depth scan mimics in about one pair in a hundred
+# The scale error that a fused depth scan's bending can mimic, by the share that it overlaps.
+_BENT_BY_OVERLAP = (0.0, 0.6), (0.08, 0.044)
+_BENT = _BENT_BY_OVERLAP[1][-1]
 _LEAST_ERROR = 0.002  # less is within what temperature and calibration do to any two scans
 _FIRST_STEP = 0.2  # of an error, which shows in one step at the least
 _GAIN, _PRECISE_GAIN = 1.4, 1.15  # times as many inliers, which no bending explains
@@ -79,6 +81,7 @@ def _scale_error(finisher: Finisher, fit: Fit) -> float | None:
     if not (fits_better or (error > _BENT and gain > 0.93)):
         return None
     uncertainty = fine_precision(scaled, refiner.voxel_size).spread(fit.residuals.places, FREEDOMS["similarity"])[1]
-    if error < (10 * uncertainty if fits_better else _BENT + uncertainty):
+    bent = np.interp(max(finisher.overlaps(fit)), *_BENT_BY_OVERLAP)
+    if error < (10 * uncertainty if fits_better else bent + 2 * uncertainty):
         return None
     return scale_of(scaled.pose) ** (1 if finisher.moves_the_source else -1)

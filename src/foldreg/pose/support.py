@@ -15,7 +15,7 @@ from foldreg.pose.refinement import Fit, Refiner, linearise
 _SAMPLES = 2500
 _REACH = 2.0  # voxels
 # Set by hand on the tuning sets.
-_EVEN_LIFT, _LIFT_WEIGHT, _MOST_LIFT = 2.0, 2.5, 40.0
+_EVEN_LIFT, _LIFT_WEIGHT, _MOST_LIFT = 1.85, 2.5, 40.0
 _EVEN_AGREEMENT, _AGREEMENT_WEIGHT = 0.4, 4.0
 _MOST_AGAINST = 4.0
 _CONCLUSIVE = 6.0
