@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from foldreg import io
 from foldreg.errors import InputError
 from foldreg.io import streams
+from foldreg.io.stations import with_stations
 
 LEVEL = "1\n2\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n1 2 3 0.5\n4 5 6 0.25\n"
 # A quarter turn about z, at (100, 200, 5).
@@ -30,6 +31,17 @@ def test_scans_are_placed_by_their_poses_and_keep_them_in_e57(saved, tmp_path, m
             "columnIndex": [0, 0, 0, 0, 1, 1],
             "rowIndex": [0, 1, 0, 1, 0, 1],
         }
+
+
+def test_each_station_is_read_by_a_path_of_its_own(saved):
+    path = saved("a.ptx", "\ufeff" + LEVEL + ROTATED)
+    stations = with_stations([path])
+    assert [station.name for station in stations] == ["a.ptx@0", "a.ptx@1"]
+    assert_allclose(io.read(stations[0]).points, PLACED[:2])
+    assert_allclose(io.read(stations[1]).points, PLACED[2:], atol=1e-12)
+    assert io.read(stations[1]).scan_poses[:, :3, 3].tolist() == [[100, 200, 5]]
+    with pytest.raises(InputError, match="from @0 to @1"):
+        io.read(f"{path}@2")
 
 
 @pytest.mark.parametrize(

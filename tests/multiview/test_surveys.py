@@ -1,6 +1,7 @@
 """Tripod surveys: precision, scans that must not be placed, and what users know beforehand."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,15 @@ from typer.testing import CliRunner
 
 import foldreg
 from foldreg.cli import app
+from foldreg.executors import Executor
 from foldreg.geometry.transforms import apply_transform, invert, rigid
+from foldreg.model import Model
+from foldreg.multiview.knowledge import Knowledge
+from foldreg.multiview.layout import Layout
+from foldreg.multiview.pairs import nearest_contact
 from foldreg.multiview.pose_files import format_g2o, read_poses
+from foldreg.multiview.scans import Scans, load_downsampled
+from foldreg.multiview.work import Work
 
 pytest.importorskip("embreex")
 
@@ -94,6 +102,18 @@ def test_a_scan_that_only_seems_to_fit_is_left_out(scans, pieces, fault):
     assert found.groups == ((0, 1),)
     assert [link.checked for link in found.links if link.kept] == [False]
     assert found.likeliest_links[0].confidence < 0.5
+
+
+def test_a_scan_that_the_finished_model_contradicts_is_taken_out(scans):
+    clouds = [load_downsampled(points, "scan") for points in [*scans, scans[0][::-1]]]
+    known = Scans(clouds, 0, Model(), Work(Executor()), Knowledge([np.eye(4)] * 4))
+    layout = Layout(known)
+    for scan in (1, 2, 3):
+        pose = rigid(np.eye(3), (5 * (scan == 3), 0, 0)) @ known.guesses[scan]
+        contact = replace(nearest_contact(known, (scan, 0), pose), pose=pose)
+        layout.join(layout.group_of[scan], pose, layout.group_of[0], [contact])
+    layout.remove_contradicted()
+    assert ([group.scans for group in layout.groups()], list(layout.removed)) == ([[0, 1, 2], [3]], [3])
 
 
 def test_a_scan_is_placed_though_a_piece_of_furniture_moved(scans, pieces):

@@ -226,8 +226,8 @@ def test_picking_keeps_the_table_still_and_the_view_in_sight_and_esc_undoes_it(s
     page = show(reports / "many.html", width)
     whole = page.picture(AFTER)
     page.value("arguments[0].scrollIntoView(false)", page.one("#scans"))
-    for scan, pane in ((1, AFTER), (5, BEFORE)):
-        button = page.button(["scan 1", MARKUP][scan > 1])
+    for row, pane in ((4, AFTER), (0, BEFORE)):
+        button = page.all("#scans td button")[row]
         page.value("arguments[0].scrollIntoView({ block: 'nearest' })", button)
         place = page.box(button)
         button.click()
