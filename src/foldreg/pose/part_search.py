@@ -2,27 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from foldreg.executors.threads import Mapper
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.contact import is_over, touch
-from foldreg.geometry.downsampling import downsample
-from foldreg.geometry.neighbours import Tree, build_tree, closest, nearest
-from foldreg.geometry.normals import fit_normals
+from foldreg.geometry.neighbours import build_tree, closest
 from foldreg.geometry.planes import diameter, on_wide_planes
-from foldreg.geometry.proximity import Proximity, build_proximity
-from foldreg.geometry.transforms import distinct_poses, pose_distances
+from foldreg.geometry.sketch import CELL, Sketch
+from foldreg.geometry.transforms import distinct_poses, pose_distances, rigid
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.pose.icp import icp_on_points
 from foldreg.pose.voting import PairTable, build_pair_table, vote
 from foldreg.scan import Scan
 
 _PART_CELLS = 500
-_CELL = 2.4  # voxels
-_NEIGHBOURS = 12
+_FEWEST_CELLS = 12
+_TURNS = 36
 _VOTERS = 1500
 _FEWEST_ON_PART = 40  # voters, were all of the part in view
 _CHECKED = 250
@@ -31,34 +29,9 @@ _NEARLY_SYMMETRIC = 0.6
 _WIDE = 1.25  # times the part's diameter
 
 
-@dataclass(frozen=True)
-class Sketch:
-    """A scan as a float32 point and an unsigned normal for each voxel. `cells` are the rows of a sparser sample."""
-
-    points: np.ndarray
-    normals: np.ndarray
-    cells: np.ndarray
-    tree: Tree
-
-    @classmethod
-    def of(cls, points: np.ndarray) -> "Sketch":
-        """From (N, 3) float64 points that are measured in voxels."""
-        fine = downsample(points, 1.0)
-        tree = build_tree(fine).renumbered()
-        normals, _ = fit_normals(tree.points, tree.points, nearest(tree, tree.points, _NEIGHBOURS))
-        return cls(tree.points, normals, np.unique(closest(tree, downsample(fine, _CELL), np.inf)), tree)
-
-    @cached_property
-    def proximity(self) -> Proximity:
-        return build_proximity(self.points)
-
-    def oriented(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.points[rows], self.normals[rows], np.zeros(len(self.points[rows]), np.float32)
-
-
 def part_voxel_size(part: Scan, scene: Scan) -> float:
     sparsest = max(scan.coverage.area / scan.coverage.points for scan in (part, scene))
-    return float(np.sqrt(max(part.coverage.area / _PART_CELLS, sparsest))) / _CELL
+    return float(np.sqrt(max(part.coverage.area / _PART_CELLS, sparsest))) / CELL
 
 
 @dataclass(frozen=True)
@@ -74,10 +47,10 @@ class PartSearch:
     @classmethod
     def prepare(cls, part: Scan, scene: Scan, seed: int, mapper: Mapper) -> "PartSearch":
         frame = VoxelFrame.random(part_voxel_size(part, scene), np.random.default_rng(seed))
-        small, large = mapper(lambda scan: Sketch.of(frame.points_in(scan.points)), (part, scene))
-        table = build_pair_table(small.points[small.cells], small.normals[small.cells], _CELL)
+        small, large = mapper(lambda scan: Sketch.of(frame.points_in(scan.points)).with_rims(), (part, scene))
+        table = build_pair_table(small.points[small.cells], small.normals[small.cells], CELL)
         points, normals, _ = large.oriented(large.cells)
-        is_wide = on_wide_planes(points, normals, _CELL, 1.0, _WIDE * diameter(small.points))
+        is_wide = on_wide_planes(points, normals, CELL, 1.0, _WIDE * diameter(small.points))
         return cls(frame, small, large, table, is_wide[closest(build_tree(points), large.points, np.inf)])
 
     def candidates(
@@ -90,7 +63,7 @@ class PartSearch:
         """
         is_free = ~(is_taken | self.is_backdrop)
         cells = self.scene.cells[is_free[self.scene.cells]]
-        if len(cells) < _NEIGHBOURS:
+        if len(cells) < _FEWEST_CELLS:
             return np.empty((0, 4, 4)), np.empty(0)
         stride = max(min(len(cells) // _VOTERS, len(self.part.cells) // _FEWEST_ON_PART), 1)
         voters = np.arange(turn % stride, len(cells), stride)
@@ -112,11 +85,14 @@ class PartSearch:
 
     def symmetries(self, mapper: Mapper) -> np.ndarray:
         """Motions (S, 4, 4) that put most of the part on itself, best first, less the identity."""
-        nothing = np.zeros(len(self.part.points), np.bool_)
-        itself = replace(self, scene=self.part, is_backdrop=nothing)
-        poses, _ = itself.candidates(nothing, 0, lambda poses: np.ones(len(poses), np.bool_), mapper)
-        poses, shares = itself.improved(np.concatenate([np.eye(4)[None], poses[: _CHECKED // 4]]), nothing, mapper)
-        is_other = pose_distances(self.frame.poses_in(poses), np.eye(4)[None], self.part.points)[:, 0] > _SAME
+        nothing, points = np.zeros(len(self.part.points), np.bool_), self.part.points.astype(np.float64)
+        middle, axes = points.mean(axis=0), np.linalg.eigh(np.cov(points.T))[1]
+        steps = np.linspace(0, 2 * np.pi, _TURNS, endpoint=False)[:, None, None] * np.eye(3)
+        turns = Rotation.from_rotvec(steps.reshape(-1, 3)).as_matrix()  # about each principal axis
+        turns = axes @ np.concatenate([turns, Rotation.create_group("O").as_matrix()]) @ axes.T
+        starts = self.frame.poses_out(np.array([rigid(turn, middle - turn @ middle) for turn in turns]))
+        poses, shares = replace(self, scene=self.part, is_backdrop=nothing).improved(starts, nothing, mapper)
+        is_other = pose_distances(self.frame.poses_in(poses), np.eye(4)[None], points)[:, 0] > _SAME
         return poses[is_other & (shares > _NEARLY_SYMMETRIC * shares[0])]
 
     def _distinct(self, poses: np.ndarray) -> list[int]:

@@ -10,18 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from foldreg.geometry.dense_surface import Planes
-from foldreg.geometry.neighbours import build_tree, closest, within
+from foldreg.geometry.neighbours import build_tree, closest, nearest, within
 from foldreg.geometry.orientation import is_camera_view
 from foldreg.geometry.silhouette import SensorView, Silhouette
+from foldreg.geometry.sketch import Sketch
 from foldreg.geometry.transforms import apply_transform, invert
 from foldreg.pose.part_search import PartSearch
-from foldreg.pose.refinement import Refiner
+from foldreg.pose.refinement import Linearised, Refiner
 from foldreg.scan import Scan
 
 _SAMPLES = 1200
 _PIXEL = 1.3  # voxels
 _AROUND = 5.0  # voxels
 _PARALLEL = 0.85
+_RIM = 0.3  # what a point of the outline counts for, beside one of the surface
 _FREE = 0.002  # the share of the whole part's points that resist a motion which is a symmetry
 # A logistic regression on poses of models in depth frames and generated bins, rounded.
 _BIAS, _AREA, _FOUND, _SPILL, _THROUGH, _HOLD = -1.2, 0.5, 4.6, -15.0, -6.4, 1.9
@@ -38,6 +40,7 @@ class Presence(NamedTuple):
 
 class _Contact(NamedTuple):
     rows: np.ndarray
+    rim: np.ndarray  # rows at which the scene's surface ends as the part's does
     area: float  # the share of the part's surface that the scene shows
     spill: float  # scene points that carry that surface smoothly on past the part, for each on it
     strays: float  # scene points just off the part, for each on it
@@ -49,6 +52,14 @@ def _log_odds(contact: _Contact, hold: float, silhouette: Silhouette | None) -> 
     if silhouette is None:
         return float(odds + _FOUND * _USUALLY_FOUND + _STRAYS * contact.strays)
     return float(odds + _FOUND * silhouette.found + _THROUGH * np.sqrt(silhouette.seen_through))
+
+
+def _is_along_wall(part: Sketch, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Whether the part has a wall, or a rim of its own, at each of the (N, 3) points of a scene's rim."""
+    walls = nearest(part.tree, points, 12)
+    is_parallel = np.abs(np.vecdot(part.normals[walls], normals[:, None])) > 0.75
+    is_level = np.abs(np.vecdot(part.points[walls] - points[:, None], normals[:, None])) < 0.8
+    return np.asarray((is_parallel & is_level).any(axis=1))
 
 
 @dataclass(frozen=True)
@@ -78,13 +89,21 @@ class Inspector:
         if before := self._silhouette(pose):  # the far side of a thin part would pull too
             samples = samples.take(np.flatnonzero(before.is_front[: len(samples.table)]))
         fit = self.refiner.icp(pose, samples, 0.3 * size, steps=6)
-        nearest = closest(search.scene.tree, search.frame.points_in(fit.residuals.places), _AROUND)
-        inliers = (fit.inliers & ~search.is_backdrop[nearest])[fit.problem.rows]
-        holds = np.sort(inliers @ fit.problem.jacobian**2) * 1000 / len(self.samples.table)
-        is_free = self.free_motions > 0 or holds[0] < 0.3
+        partners = closest(search.scene.tree, search.frame.points_in(fit.residuals.places), _AROUND)
+        inliers = (fit.inliers & ~search.is_backdrop[partners])[fit.problem.rows]
+        holds = inliers @ fit.problem.jacobian**2 * 1000 / len(self.samples.table)
+        is_free = self.free_motions > 0 or holds.min() < 0.3
         contact = self._contact(search.frame.poses_in(fit.pose))
+        holds = np.sort(holds + _RIM * self._hold_of_rim(contact.rim, fit.problem))
         odds = _log_odds(contact, holds[self.free_motions], self._silhouette(fit.pose))
         return Presence(fit.pose, contact.rows, odds, is_free)
+
+    def _hold_of_rim(self, rows: np.ndarray, problem: Linearised) -> np.ndarray:
+        """Along each of the problem's directions. A flat face that is seen alone is held only by its outline."""
+        frame, scene = self.search.frame, self.search.scene
+        arms, normals = frame.points_out(scene.points[rows]) - problem.pivot, scene.normals[rows] @ frame.rotation
+        jacobian = np.column_stack([np.cross(arms, normals), normals]) @ problem.directions[:6]
+        return np.asarray((jacobian**2).sum(axis=0) * 1000 / len(self.search.part.points))
 
     def _silhouette(self, pose: np.ndarray) -> Silhouette | None:
         pixel = _PIXEL * self.refiner.voxel_size
@@ -95,15 +114,19 @@ class Inspector:
         part, scene = self.search.part, self.search.scene
         rows = within(scene.tree, pose[None, :3, 3], np.linalg.norm(part.points, axis=1).max() + _AROUND)[1]
         points = apply_transform(invert(pose), scene.points[rows])
-        nearest = closest(part.tree, points, _AROUND)
-        rows, points, nearest = (column[nearest >= 0] for column in (rows, points, nearest))
-        normals, offsets = np.einsum("ni,ij->nj", scene.normals[rows], pose[:3, :3]), points - part.points[nearest]
+        partners = closest(part.tree, points, _AROUND)
+        rows, points, partners = (column[partners >= 0] for column in (rows, points, partners))
+        normals, offsets = np.einsum("ni,ij->nj", scene.normals[rows], pose[:3, :3]), points - part.points[partners]
         gaps, is_object = np.linalg.norm(offsets, axis=1), ~self.search.is_backdrop[rows]
-        is_on = (gaps < 1.3) & (np.abs(np.vecdot(offsets, part.normals[nearest])) < 0.7)
-        flush = np.flatnonzero(is_on & is_object & (np.abs(np.vecdot(normals, part.normals[nearest])) > _PARALLEL))
+        is_rim = scene.is_rim[rows]
+        is_on = (gaps < 1.3) & (np.abs(np.vecdot(offsets, part.normals[partners])) < 0.7)
+        flush = np.flatnonzero(is_on & is_object & (np.abs(np.vecdot(normals, part.normals[partners])) > _PARALLEL))
+        flush = flush[~is_rim[flush]]
         if len(flush) < 10:
-            return _Contact(rows[is_on], 0.0, 1.0, 1.0)
-        beyond = np.flatnonzero(gaps > 1.8)
+            return _Contact(rows[is_on], rows[:0], 0.0, 1.0, 1.0)
+        rim = np.flatnonzero(is_rim & is_object & (gaps < 1.5))
+        rim = rows[rim[_is_along_wall(part, points[rim], normals[rim])]]
+        beyond = np.flatnonzero((gaps > 1.8) & ~is_rim)
         edge = closest(build_tree(points[flush]), points[beyond], 4.0)
         beyond, edge = beyond[edge >= 0], flush[edge[edge >= 0]]
         cosines = np.vecdot(normals[edge], normals[beyond])
@@ -111,7 +134,7 @@ class Inspector:
             np.vecdot(points[beyond] - points[edge], normals[edge] + normals[beyond] * np.sign(cosines)[:, None]) / 2
         )
         spill = np.count_nonzero((np.abs(cosines) > _PARALLEL) & (np.abs(rises) < 0.5))
-        strays = np.count_nonzero(~is_on & is_object & (gaps < 2.5))
+        strays = np.count_nonzero(~is_on & ~is_rim & is_object & (gaps < 2.5))
         return _Contact(
-            rows[is_on], len(flush) / len(part.points), float(spill / len(flush)), float(strays / len(flush))
+            rows[is_on], rim, len(flush) / len(part.points), float(spill / len(flush)), float(strays / len(flush))
         )

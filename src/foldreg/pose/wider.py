@@ -14,6 +14,7 @@ from foldreg.executors.threads import Mapper
 from foldreg.geometry.cleaning import are_outliers
 from foldreg.geometry.planes import Plane, dominant_plane, fit_plane
 from foldreg.geometry.scale import is_too_small
+from foldreg.geometry.sketch import Sketch
 from foldreg.pose.candidates import Proposer
 from foldreg.pose.copy_finder import PRESENT, CopyFinder, is_solid
 from foldreg.pose.excerpt import Excerpt, cut
@@ -21,7 +22,6 @@ from foldreg.pose.finishing import Finisher
 from foldreg.pose.guided import beyond_reason
 from foldreg.pose.objections import find_objection
 from foldreg.pose.pair import Pairing
-from foldreg.pose.part_search import Sketch
 from foldreg.pose.planning import usual_voxel_size
 from foldreg.pose.result import Answer
 from foldreg.pose.support import measure_support
