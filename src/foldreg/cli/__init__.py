@@ -20,6 +20,7 @@ WENT_WRONG = 3
 COMMANDS = (
     "register",
     "refine",
+    "find",
     "align",
     "compare",
     "apply",

@@ -80,7 +80,7 @@ def run_pairs(
         raise InputError("give a source and then a target")
     each = [outputs] if len(sources) == 1 else _in_folders(outputs, sources)
     for one in each:
-        _check_outputs(one, scans)
+        check_outputs(one, scans)
     *for_sources, for_target = columns_for(scans, columns[0])
     target_cloud, prepared, all_aligned = None, None, True
     for source, for_source, one in zip(sources, for_sources, each, strict=True):
@@ -133,7 +133,7 @@ def _in_folders(outputs: PairOutputs, sources: list[Path]) -> list[PairOutputs]:
     return [outputs.for_one_of_many(source) for source in sources]
 
 
-def _check_outputs(outputs: PairOutputs, inputs: list[Path]) -> None:
+def check_outputs(outputs: PairOutputs, inputs: list[Path]) -> None:
     from foldreg.io import check_output
     from foldreg.io.atomic import check_writable
 

@@ -23,6 +23,7 @@ _SAMPLES = 1200
 _PIXEL = 1.3  # voxels
 _AROUND = 5.0  # voxels
 _PARALLEL = 0.85
+_SHARP = 0.13  # voxels; depth cameras scatter more
 _RIM = 0.3  # what a point of the outline counts for, beside one of the surface
 _FREE = 0.002  # the share of the whole part's points that resist a motion which is a symmetry
 # A logistic regression on poses of models in depth frames and generated bins, rounded.
@@ -46,9 +47,13 @@ class _Contact(NamedTuple):
     strays: float  # scene points just off the part, for each on it
 
 
-def _log_odds(contact: _Contact, hold: float, silhouette: Silhouette | None) -> float:
-    """`hold` counts the inliers that resist the weakest motion, symmetries aside, for every thousand samples."""
-    odds = _BIAS + _AREA * np.log(contact.area + 0.02) + _SPILL * np.sqrt(contact.spill) + _HOLD * np.log1p(hold)
+def _log_odds(contact: _Contact, hold: float, misfit: float, silhouette: Silhouette | None) -> float:
+    """`hold` counts the inliers that resist the weakest motion, symmetries aside, for every thousand samples.
+
+    `misfit` is their scatter in voxels. Where it is small, noise is no excuse for a spill.
+    """
+    spill = np.sqrt(contact.spill) * np.clip(_SHARP / misfit, 1, 1.7)
+    odds = _BIAS + _AREA * np.log(contact.area + 0.02) + _SPILL * spill + _HOLD * np.log1p(hold)
     if silhouette is None:
         return float(odds + _FOUND * _USUALLY_FOUND + _STRAYS * contact.strays)
     return float(odds + _FOUND * silhouette.found + _THROUGH * np.sqrt(silhouette.seen_through))
@@ -95,7 +100,8 @@ class Inspector:
         is_free = self.free_motions > 0 or holds.min() < 0.3
         contact = self._contact(search.frame.poses_in(fit.pose))
         holds = np.sort(holds + _RIM * self._hold_of_rim(contact.rim, fit.problem))
-        odds = _log_odds(contact, holds[self.free_motions], self._silhouette(fit.pose))
+        misfit = np.hypot(self.refiner.noise, fit.tolerance) / size
+        odds = _log_odds(contact, holds[self.free_motions], misfit, self._silhouette(fit.pose))
         return Presence(fit.pose, contact.rows, odds, is_free)
 
     def _hold_of_rim(self, rows: np.ndarray, problem: Linearised) -> np.ndarray:
