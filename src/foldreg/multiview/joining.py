@@ -98,10 +98,12 @@ class Joiner:
                     self._accept(moving, placement, fixed)
 
     def verify_leads(self) -> None:
-        """Verify the best few placements between groups that are still apart. Most doubts of the voxels end there."""
+        """Verify the best few placements between groups that are still apart, where free space can end a doubt."""
         leads = (one for offer in self._spanning(self._offers(_LEAST_LEAD)) for one in (offer, *offer.others[:_LEADS]))
         unverified = (
-            [one.pair for one in lead.proposers if not one.is_verified] for lead in leads if lead.score > _LEAST_LEAD
+            [one.pair for one in lead.proposers if not one.is_verified and self._has_sensors(one.pair)]
+            for lead in leads
+            if lead.score > _LEAST_LEAD
         )
         self._verify([pairs[0] for pairs in unverified if pairs])
 
@@ -160,9 +162,11 @@ class Joiner:
 
     def _priority(self, placement: Placement) -> float:
         """A glimpse through a door fits other doors too, so of two sure poses, that with more in view goes first."""
-        seed, viewpoints = placement.proposers[0], self.layout.scans.viewpoints
-        is_in_view = all(viewpoints[scan].free_space for scan in seed.pair)
-        return placement.score + _OVERLAP_WEIGHT * seed.overlap * is_in_view
+        seed = placement.proposers[0]
+        return placement.score + _OVERLAP_WEIGHT * seed.overlap * self._has_sensors(seed.pair)
+
+    def _has_sensors(self, pair: Pair) -> bool:
+        return all(self.layout.scans.viewpoints[scan].free_space for scan in pair)
 
     def _between(self, group: Group) -> dict[Group, list[Contact]]:
         """The poses found between this group's scans and those of each other group."""
