@@ -138,7 +138,9 @@ class CopyFinder:
     def _spread(self, poses: np.ndarray) -> np.ndarray:
         """The first few poses, so that one symmetric copy does not crowd out the others."""
         is_near = np.linalg.norm(poses[:, None, :3, 3] - poses[None, :, :3, 3], axis=2) < self._near
-        return np.flatnonzero(np.tril(is_near).sum(axis=1) <= _AT_ONE_PLACE)[:_INSPECTED]
+        # A large scene has more places at which the part fits by chance.
+        wanted = _INSPECTED + min(2 * len(self.search.scene.cells) // len(self.search.part.cells), 2 * _INSPECTED)
+        return np.flatnonzero(np.tril(is_near).sum(axis=1) <= _AT_ONE_PLACE)[:wanted]
 
     def _inspect(self, poses: np.ndarray) -> list[Presence]:
         inspected = self.mapper(self.inspector.inspect, poses)
