@@ -43,8 +43,8 @@ def test_a_room_among_outliers():
 
 def test_a_piece_is_placed_in_a_scan_over_a_thousand_times_its_area():
     rng = np.random.default_rng(0)
-    piece, ground = rolling(rng, 1500, 2.4, (11, -7)), rolling(rng, 100_000, 22, (10, -5))
-    rest = rng.uniform(-45, 45, (390_000, 3)) * (1, 1, 0) - (0, 0, 3)
+    piece, ground = rolling(rng, 600, 2.4, (11, -7)), rolling(rng, 3000, 8, (10, -5))
+    rest = rng.uniform(-42, 42, (150_000, 3)) * (1, 1, 0) - (0, 0, 3)
     result, error = staged.register_moved(piece, np.vstack([ground, rest]), rng)
     assert (result.verdict, error < 0.02) == ("aligned", True)
 

@@ -12,7 +12,12 @@ from visual.reported import SURVEY, alignment_of, hills, registration_of
 import foldreg
 from foldreg.geometry.transforms import apply_transform, translation
 from foldreg.multiview.result import Link, Quality
-from foldreg.visual.report import write_alignment_report, write_comparison_report, write_pair_report
+from foldreg.visual.report import (
+    write_alignment_report,
+    write_comparison_report,
+    write_copies_report,
+    write_pair_report,
+)
 
 Keys = webdriver.Keys
 BEFORE, AFTER, DISTANCES = range(3)
@@ -257,3 +262,15 @@ def test_a_report_opens_where_nothing_fits(show, reports):
     assert "foldreg register" in page.text("#next")
     assert all(page.colours(BEFORE)[name].any() for name in ("orange", "blue"))
     assert "NaN" not in page.text("main")
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_copies_are_shown_together_and_one_at_a_time(show, tmp_path, count):
+    copies = [registration_of(translation([12.0 * rank, 0, 0])) for rank in range(count)]
+    scene = np.vstack([hills(0, seed=1), hills(0, seed=2) + np.array([12, 0, 0])])
+    write_copies_report(tmp_path / "copies.html", hills(0), scene, copies)
+    page = show(tmp_path / "copies.html")
+    assert ("Copy 2" if count else "(part)") in page.text("#legend")
+    if count:
+        page.button("Copy 2").click()
+        assert float(page.text("#matrix").split()[3]) == 12
