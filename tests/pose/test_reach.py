@@ -21,7 +21,8 @@ def rolling(rng, count, width, middle=(0, 0), noise=0.002):
 
 
 def test_two_views_of_a_part_on_a_large_table():
-    rng, scene = np.random.default_rng(0), join([staged.bracket(), box((3000, 3000, 10), (0, 0, -10))])
+    part = join([staged.bracket(), box((45, 35, 45)).turned(0.6).moved(10, 45)])
+    rng, scene = np.random.default_rng(0), join([part, box((3000, 3000, 10), (0, 0, -10))])
     source, target = (
         staged.camera(scene, eye, (0, 0, 0), rng, 0.1, 0.7, 450, 3e3) for eye in ((300, -250, 600), (380, 90, 600))
     )

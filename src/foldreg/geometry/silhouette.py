@@ -21,7 +21,7 @@ class Silhouette(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SensorView:
+class RayIndex:
     """A scan's points, from its sensor, indexed by direction."""
 
     sensor: np.ndarray
@@ -29,7 +29,7 @@ class SensorView:
     directions: Tree
 
     @classmethod
-    def of(cls, points: np.ndarray, sensor: np.ndarray) -> "SensorView":
+    def of(cls, points: np.ndarray, sensor: np.ndarray) -> "RayIndex":
         return cls(sensor, points - sensor, build_tree(unit(points - sensor)))
 
     def silhouette(self, points: np.ndarray, pixel: float) -> Silhouette | None:

@@ -12,7 +12,7 @@ import numpy as np
 from foldreg.geometry.dense_surface import Planes
 from foldreg.geometry.neighbours import build_tree, closest, nearest, within
 from foldreg.geometry.orientation import is_camera_view
-from foldreg.geometry.silhouette import SensorView, Silhouette
+from foldreg.geometry.silhouette import RayIndex, Silhouette
 from foldreg.geometry.sketch import Sketch
 from foldreg.geometry.transforms import apply_transform, invert
 from foldreg.pose.part_search import PartSearch
@@ -74,14 +74,14 @@ class Inspector:
     samples: Planes  # of the part
     surface: np.ndarray  # their points, and enough others to leave no gap in a picture
     free_motions: int  # of the whole part: one for a cylinder, three for a ball
-    view: SensorView | None
+    view: RayIndex | None
 
     @classmethod
     def prepare(cls, part: Scan, scene: Scan, search: PartSearch) -> "Inspector":
         frame, sensor = search.frame, scene.surface.sensor
         if sensor is None and is_camera_view(scene.points[:: len(scene.points) // 2000 + 1] + scene.centre):
             sensor = -scene.centre
-        view = None if sensor is None else SensorView.of(frame.points_out(search.scene.points), sensor)
+        view = None if sensor is None else RayIndex.of(frame.points_out(search.scene.points), sensor)
         samples = part.surface.planes(part.surface.sample(_SAMPLES))
         itself = Refiner(part.surface, part.surface, frame.voxel_size).icp(np.eye(4), samples, frame.voxel_size / 10, 1)
         free_motions = int(np.count_nonzero((itself.problem.jacobian**2).sum(axis=0) < _FREE * len(samples.table)))
