@@ -19,7 +19,8 @@ _BENT = _BENT_BY_OVERLAP[1][-1]
 _LEAST_ERROR = 0.002  # less is within what temperature and calibration do to any two scans
 _FIRST_STEP = 0.2  # of an error, which shows in one step at the least
 _GAIN, _PRECISE_GAIN = 1.4, 1.15  # times as many inliers, which no bending explains
-_MOST_IN_FREE_SPACE = 0.35  # moved cars and furniture stay well under this
+# By whether both scans are raw. Moved cars and furniture give about 0.05; a model's hidden side in clutter gives more.
+_MOST_IN_FREE_SPACE = {True: 0.2, False: 0.35}
 # The descriptors tell left from right, so the ranker scores a true reflection too low. Its inliers make up for that.
 _INLIERS_WEIGHT = 5.0
 _MIRROR_LEAD = 2.8  # log-odds, since most scans are not mirrored
@@ -34,7 +35,7 @@ def find_objection(finisher: Finisher, fit: Fit) -> str:
             f"{SCALE_ERROR}: the source fits best multiplied by {factor:.4g}. Check how they were "
             "calibrated, or pass --motion similarity."
         )
-    if (share := share_in_free_space(fit, finisher.refiner)) > _MOST_IN_FREE_SPACE:
+    if (share := share_in_free_space(fit, finisher.refiner)) > _MOST_IN_FREE_SPACE[finisher.refiner.has_sides]:
         return (
             f"The best pose puts {share:.0%} of one scan where the other's sensor saw through empty space. They may "
             "show different places."
