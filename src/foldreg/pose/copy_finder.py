@@ -27,8 +27,8 @@ _AT_ONE_PLACE = 3  # of those
 _MOST_VARIANTS = 24
 _LEAD = 2.5  # log-odds by which a pose outdoes another of the same copy
 _MOST_TAKEN = 0.3  # of a copy's points, by better copies
-_ENCLOSED = 0.8
-_FOLIAGE = 0.15  # noise over the spacing of samples; leaves are in line with others too
+_ENCLOSED = 0.75
+_FOLIAGE = 0.004  # noise over the square root of the area; leaves are in line with others too
 _FREE = "The part, as far as the scene shows it, is free to slide or turn."
 
 
@@ -162,13 +162,13 @@ class CopyFinder:
 def is_solid(scan: Scan) -> bool:
     """Whether nearly all of a scan's surface has more of it straight behind or before, as that of one view has not."""
     surface = scan.surface
-    probes, others = surface.planes(surface.sample(60)), surface.points[surface.sample(1500)]
-    spacing, offsets = np.sqrt(surface.area / len(others)), others - probes.points[:, None]
-    if surface.noise > _FOLIAGE * spacing:
+    probes, others = surface.planes(surface.sample(60)), surface.points[surface.sample(20_000)]
+    if surface.noise > _FOLIAGE * np.sqrt(surface.area):
         return False
+    spacing, offsets = np.sqrt(surface.area / len(others)), others - probes.points[:, None]
     heights = np.abs(np.vecdot(offsets, probes.normals[:, None]))
     is_in_line = np.vecdot(offsets, offsets) - heights**2 < spacing**2
-    return bool((is_in_line & (heights > max(spacing / 10, 8 * surface.noise))).any(axis=1).mean() > _ENCLOSED)
+    return bool((is_in_line & (heights > max(spacing, 8 * surface.noise))).any(axis=1).mean() > _ENCLOSED)
 
 
 def _is_new(presence: Presence, is_taken: np.ndarray) -> bool:
