@@ -16,7 +16,6 @@ _NEAREST = 1.2  # times its radius; a part that is nearer has no outline
 
 class Silhouette(NamedTuple):
     is_front: np.ndarray  # for each of the part's points: not hidden by the part itself
-    found: float  # of the part's pixels, the share in which the scan has the same range
     seen_through: float  # of the inner ones that nothing hides, the share in which the scan lies behind it
 
 
@@ -59,4 +58,4 @@ class RayIndex:
         is_through = (ahead >= _STEP) & (ndimage.minimum_filter(scan, 3) > ndimage.minimum_filter(own, 3) + _STEP / 2)
         is_through &= ndimage.binary_erosion(is_part)
         found, through = int(is_found.sum()), int(is_through.sum())
-        return Silhouette(depths < _STEP, found / int(is_part.sum()), through / max(found + through, 1))
+        return Silhouette(depths < _STEP, through / max(found + through, 1))

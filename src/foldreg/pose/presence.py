@@ -26,10 +26,9 @@ _PARALLEL = 0.85
 _SHARP = 0.13  # voxels; depth cameras scatter more
 _RIM = 0.3  # what a point of the outline counts for, beside one of the surface
 _FREE = 0.002  # the share of the whole part's points that resist a motion which is a symmetry
-# A logistic regression on poses of models in depth frames and generated bins, rounded.
-_BIAS, _AREA, _FOUND, _SPILL, _THROUGH, _HOLD = -1.2, 0.5, 4.6, -15.0, -6.4, 1.9
-# With no sensor, set by hand: the share found is taken as middling, and strays stand in for rays.
-_USUALLY_FOUND, _STRAYS = 0.7, -5.0
+WEIGHTS = np.array([-0.3, 0.4, -10.1, 2.1, -21.0])
+"""Of `_evidence`, as `training/presence_weights.py` fits them on generated scans."""
+_STRAYS = -5.0  # set by hand; with no sensor, strays stand in for rays
 
 
 class Presence(NamedTuple):
@@ -37,6 +36,7 @@ class Presence(NamedTuple):
     rows: np.ndarray  # of the scene's sketch, which lie on the part
     log_odds: float
     is_free: bool  # to slide or turn
+    evidence: np.ndarray | None = None  # where the sensor's place is known
 
 
 class _Contact(NamedTuple):
@@ -47,16 +47,14 @@ class _Contact(NamedTuple):
     strays: float  # scene points just off the part, for each on it
 
 
-def _log_odds(contact: _Contact, hold: float, misfit: float, silhouette: Silhouette | None) -> float:
+def _evidence(contact: _Contact, hold: float, misfit: float, silhouette: Silhouette | None) -> np.ndarray:
     """`hold` counts the inliers that resist the weakest motion, symmetries aside, for every thousand samples.
 
     `misfit` is their scatter in voxels. Where it is small, noise is no excuse for a spill.
     """
     spill = np.sqrt(contact.spill) * np.clip(_SHARP / misfit, 1, 1.7)
-    odds = _BIAS + _AREA * np.log(contact.area + 0.02) + _SPILL * spill + _HOLD * np.log1p(hold)
-    if silhouette is None:
-        return float(odds + _FOUND * _USUALLY_FOUND + _STRAYS * contact.strays)
-    return float(odds + _FOUND * silhouette.found + _THROUGH * np.sqrt(silhouette.seen_through))
+    seen_through = silhouette.seen_through if silhouette else 0.0
+    return np.array([1, np.log(contact.area + 0.02), spill, np.log1p(hold), np.sqrt(seen_through)])
 
 
 def _is_along_wall(part: Sketch, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -101,8 +99,9 @@ class Inspector:
         contact = self._contact(search.frame.poses_in(fit.pose))
         holds = np.sort(holds + _RIM * self._hold_of_rim(contact.rim, fit.problem))
         misfit = np.hypot(self.refiner.noise, fit.tolerance) / size
-        odds = _log_odds(contact, holds[self.free_motions], misfit, self._silhouette(fit.pose))
-        return Presence(fit.pose, contact.rows, odds, is_free)
+        evidence = _evidence(contact, holds[self.free_motions], misfit, self._silhouette(fit.pose))
+        odds = float(WEIGHTS @ evidence) + (0 if self.view else _STRAYS * contact.strays)
+        return Presence(fit.pose, contact.rows, odds, is_free, evidence if self.view else None)
 
     def _hold_of_rim(self, rows: np.ndarray, problem: Linearised) -> np.ndarray:
         """Along each of the problem's directions. A flat face that is seen alone is held only by its outline."""
