@@ -29,10 +29,10 @@ def signatures(
 ) -> None:
     """Unlike patches of a scan, each with the signature of its pair features."""
     from foldreg.benchmarks.plots.patch_pictures import plot_signatures
-    from foldreg.benchmarks.plots.pictured import Look
+    from foldreg.benchmarks.plots.pictured import PlotSettings
 
     with working("Drawing"):
-        plot_signatures(output, scan, Look(radius=radius, up=up), count, overwrite=force)
+        plot_signatures(output, scan, PlotSettings(radius=radius, up=up), count, overwrite=force)
     note(f"Wrote {output}")
 
 
@@ -60,11 +60,11 @@ def signature_map(
 ) -> None:
     """A t-SNE map of descriptors, drawn with their patches' signatures."""
     from foldreg.benchmarks.plots.patch_pictures import plot_map
-    from foldreg.benchmarks.plots.pictured import Look
+    from foldreg.benchmarks.plots.pictured import PlotSettings
     from foldreg.io.folders import scan_files
 
     with working("Drawing"):
-        plot_map(output, scan_files(scans), Look(descriptor, model, radius), overwrite=force)
+        plot_map(output, scan_files(scans), PlotSettings(descriptor, model, radius), overwrite=force)
     note(f"Wrote {output}")
 
 
@@ -79,12 +79,12 @@ def colours(
     force: Force = False,
 ) -> None:
     """Scans coloured by their descriptors, so that like places have like colours."""
-    from foldreg.benchmarks.plots.pictured import Look
+    from foldreg.benchmarks.plots.pictured import PlotSettings
     from foldreg.benchmarks.plots.scan_pictures import plot_colours
     from foldreg.io.folders import scan_files
 
     with working("Drawing"):
-        plot_colours(output, scan_files(scans), Look(descriptor, model, radius, up), overwrite=force)
+        plot_colours(output, scan_files(scans), PlotSettings(descriptor, model, radius, up), overwrite=force)
     note(f"Wrote {output}")
 
 
@@ -104,11 +104,11 @@ def matches(
     force: Force = False,
 ) -> None:
     """Mutual nearest neighbours between two scans, true and false."""
-    from foldreg.benchmarks.plots.pictured import Look
+    from foldreg.benchmarks.plots.pictured import PlotSettings
     from foldreg.benchmarks.plots.scan_pictures import plot_matches
     from foldreg.io import read_matrix
 
-    look, pose = Look(descriptor, model, radius, up), read_matrix(matrix) if matrix else None
+    look, pose = PlotSettings(descriptor, model, radius, up), read_matrix(matrix) if matrix else None
     with working("Drawing"):
         summary = plot_matches(output, source, target, look, pose, lines, overwrite=force)
     typer.echo(summary)

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from foldreg.benchmarks.plots.embedding import embed
 from foldreg.benchmarks.plots.figures import check_picture_path, drawing
-from foldreg.benchmarks.plots.pictured import Look, PicturedScan, prepare_scans
+from foldreg.benchmarks.plots.pictured import PicturedScan, PlotSettings, prepare_scans
 from foldreg.benchmarks.plots.signatures import Signature, draw_signature
 from foldreg.benchmarks.plots.splats import GREY, Dots, draw_dots
 from foldreg.descriptors.patch_pairs import paper_features
@@ -20,7 +20,7 @@ _MAP_CELLS = (26, 10)
 _CELL = (1.2, 2.15)  # in patch radii
 
 
-def plot_signatures(path: Path, cloud: Any, look: Look, count: int = 6, *, overwrite: bool = False) -> None:
+def plot_signatures(path: Path, cloud: Any, look: PlotSettings, count: int = 6, *, overwrite: bool = False) -> None:
     """The scan with `count` unlike patches marked, and below it each patch and its signature in the same colours."""
     check_picture_path(path, overwrite=overwrite)
     (scan,) = prepare_scans([cloud], look)
@@ -46,7 +46,7 @@ def plot_signatures(path: Path, cloud: Any, look: Look, count: int = 6, *, overw
         draw_dots(whole, dots, colours)
 
 
-def plot_map(path: Path, clouds: Sequence[Any], look: Look, *, overwrite: bool = False) -> None:
+def plot_map(path: Path, clouds: Sequence[Any], look: PlotSettings, *, overwrite: bool = False) -> None:
     """A t-SNE map of the scans' descriptors. Each filled cell of a grid over it shows the signature at its middle."""
     check_picture_path(path, overwrite=overwrite)
     scans = prepare_scans(clouds, look)

@@ -19,7 +19,7 @@ from foldreg.scan import Scan, prepare
 
 
 @dataclass(frozen=True)
-class Look:
+class PlotSettings:
     """How scans are described and shown. By default the radius comes from the first scan."""
 
     descriptor: str | None = None
@@ -31,7 +31,7 @@ class Look:
 class PicturedScan:
     """One scan. `dots` are in patch radii, from the scan's centre; `view` rotates them to face the viewer."""
 
-    def __init__(self, clean: Scan, radius: float, look: Look) -> None:
+    def __init__(self, clean: Scan, radius: float, look: PlotSettings) -> None:
         self._clean, self.radius, self._look = clean, radius, look
         cloud = patch_cloud(clean, clean.points[:1], radius)
         self.dots = Dots(cloud.points, cloud.normals)
@@ -71,7 +71,7 @@ class PicturedScan:
         return result.transform if result.verdict == "aligned" else None
 
 
-def prepare_scans(clouds: Sequence[Any], look: Look) -> list[PicturedScan]:
+def prepare_scans(clouds: Sequence[Any], look: PlotSettings) -> list[PicturedScan]:
     """Prepare paths, Clouds or (N, 3) arrays."""
     choose_descriptor(look.descriptor, look.model, "cpu")
     if look.radius is not None:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from foldreg.benchmarks.plots.embedding import embed
 from foldreg.benchmarks.plots.figures import COLOURS, check_picture_path, drawing
-from foldreg.benchmarks.plots.pictured import Look, prepare_scans
+from foldreg.benchmarks.plots.pictured import PlotSettings, prepare_scans
 from foldreg.benchmarks.plots.splats import GREY, Dots, draw_dots
 from foldreg.errors import require_extra
 from foldreg.geometry.mutual import mutual_nearest
@@ -22,7 +22,7 @@ _SCANS_IN_A_ROW = 3
 _TRUE_WITHIN = 1 / 3  # patch radii: the paper's 10 cm, at its radius of 30
 
 
-def plot_colours(path: Path, clouds: Sequence[Any], look: Look, *, overwrite: bool = False) -> None:
+def plot_colours(path: Path, clouds: Sequence[Any], look: PlotSettings, *, overwrite: bool = False) -> None:
     """Scans coloured by one 3D t-SNE of all their descriptors. Those that fit the first are seen from its side."""
     check_picture_path(path, overwrite=overwrite)
     first, *_ = scans = prepare_scans(clouds, look)
@@ -51,7 +51,7 @@ def plot_matches(
     path: Path,
     source: Any,
     target: Any,
-    look: Look,
+    look: PlotSettings,
     target_from_source: np.ndarray | None = None,
     lines: int = 100,
     *,
