@@ -171,3 +171,8 @@ def test_lidar_sweeps_align(shared_data):
     for trial in map(Trial.of, scan_pairs(sorted((shared_data / "lidar").iterdir()))):
         found = foldreg.register(trial.source.points, trial.target.points)
         assert trial.pair.judge(trial.stored_pose(found.transform)).right, trial.pair.id
+
+
+def test_an_easy_pair_does_not_wait_for_scipy_to_load(example):
+    program = "import sys, foldreg; foldreg.register('source.ply', 'target.ply'); print('scipy.sparse' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=example.folder, text=True) == "False\n"

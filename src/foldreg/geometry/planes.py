@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from foldreg.geometry.neighbours import build_tree, nearest
 
@@ -71,6 +69,9 @@ def diameter(points: np.ndarray) -> float:
 
 def _pieces(points: np.ndarray, gap: float) -> np.ndarray:
     """A label for each point, shared by those that steps shorter than `gap` join."""
+    from scipy.sparse import coo_array  # slow to load, and most pairs never need it
+    from scipy.sparse.csgraph import connected_components
+
     neighbours = nearest(build_tree(points), points, 7)
     rows, columns = np.nonzero(np.linalg.norm(points[neighbours] - points[:, None], axis=2) < gap)
     graph = coo_array((np.ones(len(rows), np.bool_), (rows, neighbours[rows, columns])), shape=(len(points),) * 2)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from foldreg.geometry.neighbours import Tree, build_tree, within
 from foldreg.geometry.transforms import unit
@@ -33,6 +32,8 @@ class RayIndex:
 
     def silhouette(self, points: np.ndarray, pixel: float) -> Silhouette | None:
         """For (N, 3) `points` of the part, which like the scan's lie closer together than `pixel`."""
+        from scipy import ndimage  # slow to load, and most pairs never need it
+
         offsets = points - self.sensor
         middle = offsets.mean(axis=0)
         distance, radius = np.linalg.norm(middle), np.linalg.norm(offsets - middle, axis=1).max() + _BORDER * pixel

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from foldreg.executors.threads import Mapper
 from foldreg.geometry.compiled import kernel
@@ -85,6 +84,8 @@ class PartSearch:
 
     def symmetries(self, mapper: Mapper) -> np.ndarray:
         """Motions (S, 4, 4) that put most of the part on itself, best first, less the identity."""
+        from scipy.spatial.transform import Rotation  # slow to load, and most pairs never need it
+
         nothing, points = np.zeros(len(self.part.points), np.bool_), self.part.points.astype(np.float64)
         middle, axes = points.mean(axis=0), np.linalg.eigh(np.cov(points.T))[1]
         steps = np.linspace(0, 2 * np.pi, _TURNS, endpoint=False)[:, None, None] * np.eye(3)
