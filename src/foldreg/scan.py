@@ -59,6 +59,11 @@ class Scan:
         return self.scaled(unit_ratio(self.unit, unit))
 
     @property
+    def sparse_points(self) -> np.ndarray:
+        """Up to 500 of the points, which is enough to measure how far a pose moves the scan."""
+        return self.points[:: len(self.points) // 500 + 1]
+
+    @property
     def surface(self) -> DenseSurface:
         """The scan at its sensor's resolution, which is built on first use and kept."""
         if not self._surface:

@@ -10,18 +10,6 @@ from foldreg.geometry.transforms import apply_transform, random_motion, rigid, t
 from foldreg.scan import prepare
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture(scope="module")
-def stations():
-    rng = np.random.default_rng(1)
-    room = staged.room(staged.furniture(rng))
-    return staged.tripod(room, (1, 0.3, 1.5), rng), staged.tripod(room, (-1.2, -0.2, 1.4), rng)
-
-
 def test_a_part_is_placed_to_a_fraction_of_its_noise_in_spite_of_a_defect(rng):
     scan = staged.all_round(staged.bracket(boss=31), rng, noise=0.02)
     result, error = staged.register_moved(scan, staged.as_cloud(staged.bracket()), rng)

@@ -9,18 +9,6 @@ from foldreg.training.scenes.scanners import sample_surface
 from foldreg.training.scenes.shapes import box, rotation
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture(scope="module")
-def stations():
-    rng = np.random.default_rng(1)
-    room = staged.room(staged.furniture(rng))
-    return staged.tripod(room, (1, 0.3, 1.5), rng), staged.tripod(room, (-1.2, -0.2, 1.4), rng)
-
-
 @pytest.mark.parametrize("within", [0.05, 0.15])
 def test_a_guess_picks_the_step_of_a_staircase(within, rng):
     (source, target), motion = staged.stair_views(rng), random_motion(rng, 3)

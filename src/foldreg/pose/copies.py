@@ -57,7 +57,7 @@ def among_copies(
 def _unrefuted(fit: Fit, copies: np.ndarray, finisher: Finisher, mapper: Mapper) -> list[Fit]:
     """In their order, starting with `fit` if it is left."""
     fits, left = [fit], [fit]
-    points = finisher.pair.moving.points[:: len(finisher.pair.moving.points) // 500 + 1]
+    points = finisher.pair.moving.sparse_points
     for batch in filter(len, np.split(copies, [_FIRST_BATCH])):
         fits += mapper(finisher.quick_fit, batch)
         poses = np.array([finisher.pose(one) for one in fits])

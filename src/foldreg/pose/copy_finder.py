@@ -87,7 +87,7 @@ class CopyFinder:
             refuted = refutations(fits, finisher.refiner)[0].any(axis=0)
             fits = [fits[index] for index in np.flatnonzero(~refuted)] or fits
         poses = np.array([finisher.pose(fit) for fit in fits])
-        kept = distinct_poses(poses, nearby.pair.moving.points[:: len(nearby.pair.moving.points) // 500 + 1], size)
+        kept = distinct_poses(poses, nearby.pair.moving.sparse_points, size)
         if pair.guess is not None:
             kept.sort(key=lambda index: nearby.pair.distances(poses[[index]], nearby.pair.start[None]).item())
         chance = float(1 / (1 + np.exp(-first.log_odds)))

@@ -65,7 +65,7 @@ def _around_guess(pair: Pairing, voxel_size: float) -> np.ndarray:
     """The guess, and starts spread over its bound where that is wider than ICP reaches."""
     if pair.guess is None:
         return np.empty((0, 4, 4))
-    within, points = pair.prior.within or 0, pair.moving.points[:: len(pair.moving.points) // 500 + 1]
+    within, points = pair.prior.within or 0, pair.moving.sparse_points
     free = [index for index in FREEDOMS[pair.prior.motion] if index < 6]
     steps = np.zeros((_STARTS if within > 1.5 * voxel_size else 1, 7))
     steps[1:, free] = np.random.default_rng(0).normal(0, 0.7 * within / np.sqrt(len(free)), (len(steps) - 1, len(free)))

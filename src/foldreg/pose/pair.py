@@ -93,7 +93,7 @@ class Pairing:
     def distances(self, poses: np.ndarray, others: np.ndarray) -> np.ndarray:
         """(A, B): the root mean square distances between where two stacks of poses put the source's points."""
         first, second = [invert(stack) if self.is_swapped else stack for stack in (poses, others)]
-        return pose_distances(first, second, self.source.points[:: len(self.source.points) // 500 + 1])
+        return pose_distances(first, second, self.source.sparse_points)
 
     def admits(self, poses: np.ndarray, slack: float) -> np.ndarray:
         """Whether each of the poses (H, 4, 4) comes within `slack` of what the user's knowledge allows."""

@@ -110,7 +110,7 @@ def conclude(pair: Pairing, answer: Answer, started: float) -> Registration:
         pose = invert(pose)
         precision = precision.moved(pose)
     points, middle = (
-        pair.source.points[:: len(pair.source.points) // 500 + 1],
+        pair.source.sparse_points,
         np.einsum("ni->i", pair.source.points) / len(pair.source.points),
     )
     uncertainty, scale_uncertainty = precision.spread(apply_transform(pose, points), FREEDOMS[pair.prior.motion])
