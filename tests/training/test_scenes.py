@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 pytest.importorskip("embreex")
 
 from foldreg.training.scenes import KINDS, generate_scans
+from foldreg.training.scenes.clay import Clay
 from foldreg.training.scenes.handheld import Flaws, fragment
-from foldreg.training.scenes.objects import Clay
 from foldreg.training.scenes.scanners import Lidar, sample_surface
 from foldreg.training.scenes.shapes import box
 from foldreg.training.scenes.stage import Stage

@@ -14,12 +14,12 @@ from foldreg.geometry.neighbours import build_tree, nearest
 from foldreg.geometry.pyramid import build_pyramid
 from foldreg.geometry.scale import choose_voxel_size, measure_coverage
 from foldreg.geometry.transforms import apply_transform, invert, random_motion
-from foldreg.training.pairs import ScanPair, select
+from foldreg.training.pairs import ScanPair
 from foldreg.training.scenes import SimulatedScan
 from foldreg.training.sources import Source, worker_generator
 
 SAME_PLACE = 1.7  # voxels; level-1 points of two scans of one surface lie up to about this far apart
-_CELLS = (450, 1500)
+_CELLS = (350, 1500)
 _MOST_CELLS = 2400
 _ANCHORS = 192
 _FARTHEST_SENSOR = 4  # cloud radii; from farther off a view looks the same
@@ -34,7 +34,7 @@ class Batch(NamedTuple):
     anchors: Tensor  # (C, A) columns of `rows` whose points the other cloud of the pair also saw
     facing: Tensor  # (N1,) cosine between each normal and the side from which it was seen
     to_sensor: Tensor  # (N3, 3) zero where a cloud has no single sensor
-    up: Tensor  # (N3, 3) zero for an object, which may lie any way up
+    up: Tensor  # (N3, 3) zero for an object or a table of them, as an object may lie any way up
 
 
 class _BatchView(NamedTuple):
@@ -69,10 +69,10 @@ def _example(pair: ScanPair, rng: np.random.Generator) -> list[tuple[_BatchView,
     views = []
     for scan, coverage, other_centre in zip(scans, coverages, centres[::-1], strict=True):
         affordable = _MOST_CELLS * (2 * voxel_size) ** 2 / coverage.area
-        if affordable < 1:  # of a large map, only the part around the other scan
-            distances = np.linalg.norm(scan.points - other_centre, axis=1)
-            scan = select(scan, distances <= np.quantile(distances, affordable))
-        views.append(_view(scan, centres[0], voxel_size, pair.kind != "object", rng))
+        if affordable < 1:  # of a large map, only the part around the other scan, which must not be at its middle
+            distances = np.linalg.norm(scan.points - rng.normal(other_centre, 12 * voxel_size), axis=1)
+            scan = scan.select(distances <= np.quantile(distances, affordable))
+        views.append(_view(scan, centres[0], voxel_size, pair.kind not in ("object", "table"), rng))
     example = []
     for view, other in (views, views[::-1]):
         closest = other.places[nearest(build_tree(other.places), view.places, 1)[:, 0]]

@@ -10,8 +10,18 @@ import numpy as np
 from foldreg.geometry.downsampling import label_voxels
 from foldreg.geometry.scale import measure_coverage
 from foldreg.training.scenes import SimulatedScan, generate_scans
+from foldreg.training.scenes.chance import Noise, log_uniform
 
-SCENE_SHARES = {"room": 0.62, "building": 0.06, "object": 0.22, "street": 0.10}
+SCENE_SHARES = {
+    "room": 0.54,
+    "building": 0.04,
+    "hall": 0.03,
+    "tunnel": 0.02,
+    "street": 0.06,
+    "country": 0.05,
+    "object": 0.15,
+    "table": 0.11,
+}
 _LEAST_OVERLAP = 0.1
 _FEWEST_POINTS = 400
 _POOL_SIZE = 48
@@ -40,11 +50,6 @@ def scan_pairs(rng: np.random.Generator, pairs_per_scene: int) -> Iterator[ScanP
 def random_kind(rng: np.random.Generator) -> str:
     """A kind of scene, drawn by its share."""
     return str(rng.choice(list(SCENE_SHARES), p=list(SCENE_SHARES.values())))
-
-
-def select(scan: SimulatedScan, rows: np.ndarray) -> SimulatedScan:
-    """The scan with only some of its points."""
-    return replace(scan, points=scan.points[rows], facing=scan.facing[rows])
 
 
 def _fresh_scene(rng: np.random.Generator, number: int) -> list[ScanPair]:
@@ -76,13 +81,15 @@ def _stretched(scan: SimulatedScan, stretch: np.ndarray) -> SimulatedScan:
 
 
 def _spoiled(scan: SimulatedScan, rng: np.random.Generator) -> SimulatedScan:
-    """Now and then: cropped, sparser, noisier, or with strays."""
+    """Now and then: cropped, sparser, patchy, noisier, or with strays."""
     if rng.random() < 0.12:
         along = scan.points @ rng.normal(size=3)
-        scan = select(scan, along <= np.quantile(along, rng.uniform(0.45, 0.9)))
+        scan = scan.select(along <= np.quantile(along, rng.uniform(0.45, 0.9)))
     if rng.random() < 0.1:
         kept = max(int(len(scan.points) / 2 ** rng.uniform(0.5, 4.5)), _FEWEST_POINTS)
-        scan = select(scan, rng.permutation(len(scan.points))[:kept])
+        scan = scan.select(rng.permutation(len(scan.points))[:kept])
+    if rng.random() < 0.07:
+        scan = _photographed(scan, rng)
     if rng.random() < 0.1:
         noise = rng.uniform(0, 0.008) * np.linalg.norm(scan.points.std(0))
         scan = replace(scan, points=scan.points + rng.normal(0, noise, scan.points.shape))
@@ -90,3 +97,13 @@ def _spoiled(scan: SimulatedScan, rng: np.random.Generator) -> SimulatedScan:
         strays = rng.uniform(scan.points.min(0), scan.points.max(0), (rng.integers(1, len(scan.points) // 150 + 2), 3))
         scan = replace(scan, points=np.vstack([scan.points, strays]), facing=np.vstack([scan.facing, 0 * strays]))
     return scan
+
+
+def _photographed(scan: SimulatedScan, rng: np.random.Generator) -> SimulatedScan:
+    """As photogrammetry gives it: dense where there is texture, bare where there is none, and with a haze of misses."""
+    size = np.linalg.norm(scan.points.std(0))
+    texture = sum(Noise(rng, size * log_uniform(rng, *span))(scan.points) for span in ((0.03, 0.12), (0.15, 0.6)))
+    order = np.argsort(texture + rng.normal(0, rng.uniform(0.05, 0.4), len(scan.points)))
+    scan = scan.select(order[: max(int(len(order) * rng.uniform(0.3, 0.8)), _FEWEST_POINTS)])
+    misses = size * log_uniform(rng, 0.001, 0.005) * rng.standard_t(2.5, len(scan.points)).clip(-30, 30)
+    return replace(scan, points=scan.points + scan.facing * misses[:, None])

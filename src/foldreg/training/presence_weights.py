@@ -5,15 +5,15 @@ import sys
 import numpy as np
 from scipy.optimize import minimize
 
-from foldreg.geometry.transforms import apply_transform, pose_distances, random_motion, translation
+from foldreg.geometry.transforms import pose_distances, translation
 from foldreg.pose.copy_finder import CopyFinder
 from foldreg.pose.pair import Pairing
-from foldreg.training.scenes.chance import Noise, Rng, log_uniform, sometimes
-from foldreg.training.scenes.clutter import thing
+from foldreg.training.scenes.chance import Rng, log_uniform
 from foldreg.training.scenes.objects import build_object
-from foldreg.training.scenes.scanners import pinhole_rays, sample_surface, turn_rays
-from foldreg.training.scenes.shapes import Mesh, angles_of, box, join, rotation, unit
-from foldreg.training.scenes.stage import MISS, Stage
+from foldreg.training.scenes.scanners import sample_surface
+from foldreg.training.scenes.shapes import join, unit
+from foldreg.training.scenes.stage import Stage
+from foldreg.training.scenes.tables import depth_frame, lay_table
 
 _SCENES = 72
 _INSPECTED = 24
@@ -21,31 +21,12 @@ _RIDGE = 0.15
 _BOUNDS = [(None, None), (0, None), (None, 0), (0, None), (None, 0)]
 
 
-def table_of_parts(rng: Rng, part: Mesh) -> tuple[np.ndarray, np.ndarray]:
-    """One depth frame of up to three copies of a part among other things, and the copies' poses."""
-    places = rng.permutation(np.indices((3, 3)).reshape(2, -1).T - 1) * rng.uniform(0.9, 1.8)
-    poses, meshes = [], [box((14, 14, 0.2), (0, 0, -0.2))]
-    for index, place in enumerate(places):
-        is_copy = index == 0 or (index < 3 and rng.random() < 0.5)
-        shape = part if is_copy else build_object(rng) if rng.random() < 0.5 else thing(rng, 1.5)
-        pose = random_motion(rng)
-        height = sometimes(rng, 0.4, 1.2) - apply_transform(pose, shape.vertices)[:, 2].min()  # as in a pile
-        pose = translation(np.append(place, height)) @ pose
-        meshes.append(shape.with_vertices(apply_transform(pose, shape.vertices)))
-        poses += [pose] * is_copy
-    eye = unit(np.append(rng.normal(0, 1.1, 2), 1)) * rng.uniform(10, 16)
-    rays = turn_rays(pinhole_rays(4.5 / np.linalg.norm(eye), 280, 240), rotation(*angles_of(-eye)))
-    hits = Stage(join(meshes)).cast(eye, rays)
-    seen, noise = (hits.distance < MISS) & (hits.cosine > rng.uniform(0.1, 0.35)), log_uniform(rng, 0.002, 0.025)
-    exact = eye + rays[seen] * hits.distance[seen, None]
-    errors = noise * (rng.normal(0, 0.7, len(exact)) + Noise(rng, 0.1)(exact) + Noise(rng, 0.6)(exact))
-    return exact + rays[seen] * errors[:, None], np.array(poses)
-
-
 def labelled_evidence(rng: Rng) -> list[tuple[np.ndarray, bool]]:
     """For the poses that the search inspects in one scene: the evidence, and whether a copy is there."""
     part = build_object(rng)
-    scene, truths = table_of_parts(rng, part)
+    meshes, truths = lay_table(rng, part, int(rng.integers(1, 4)), 7)
+    eye = unit(np.append(rng.normal(0, 1.1, 2), 1)) * rng.uniform(10, 16)
+    scene = depth_frame(rng, Stage(join(meshes)), eye, 4.5, 280, log_uniform(rng, 0.002, 0.025)).points
     pair = Pairing.prepare(sample_surface(rng, part, 15_000).points, scene, 1.0, map)
     finder = CopyFinder.prepare(pair, pair.source, 0, map)
     poses, _ = finder.search.candidates(

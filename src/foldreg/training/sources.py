@@ -16,7 +16,7 @@ from foldreg.geometry.scale import choose_voxel_size
 from foldreg.geometry.transforms import apply_transform
 from foldreg.registration import register
 from foldreg.scan import prepare
-from foldreg.training.pairs import ScanPair, altered, random_kind, scan_pairs, select
+from foldreg.training.pairs import ScanPair, altered, random_kind, scan_pairs
 from foldreg.training.scenes import SimulatedScan, generate_scans
 
 _PAIRS_PER_SCENE = 18
@@ -106,4 +106,4 @@ def _two_crops(scan: SimulatedScan, overlap: float, rng: np.random.Generator) ->
     """The two ends of a scan, with no point in common, as shared noise would give the matches away."""
     along, side = scan.points @ rng.normal(size=3), rng.random(len(scan.points)) < 0.5
     low, high = np.quantile(along, [1 - 1 / (2 - overlap), 1 / (2 - overlap)])
-    return select(scan, side & (along <= high)), select(scan, ~side & (along >= low))
+    return scan.select(side & (along <= high)), scan.select(~side & (along >= low))

@@ -1,13 +1,22 @@
-"""Generated scenes and the virtual scanners that look at them. Scenes have z up; rooms and streets are in metres."""
+"""Generated scenes and the virtual scanners that look at them. Scenes have z up, and large ones are in metres."""
 
 import numpy as np
 
+from foldreg.training.scenes import surveys
 from foldreg.training.scenes.scanners import SimulatedScan
-from foldreg.training.scenes.surveys import survey_building, survey_object, survey_room, survey_street
 
 __all__ = ["KINDS", "SimulatedScan", "generate_scans"]
 
-_SURVEYS = {"room": survey_room, "building": survey_building, "object": survey_object, "street": survey_street}
+_SURVEYS = {
+    "room": surveys.survey_room,
+    "building": surveys.survey_building,
+    "hall": surveys.survey_hall,
+    "tunnel": surveys.survey_tunnel,
+    "street": surveys.survey_street,
+    "country": surveys.survey_country,
+    "object": surveys.survey_object,
+    "table": surveys.survey_table,
+}
 KINDS = tuple(_SURVEYS)
 
 _FEWEST_POINTS = 1500

@@ -4,7 +4,7 @@ The fusion is imitated, not run: a few coarse frames are filled in as surfaces, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def fragment(rng: Rng, stage: Stage, flaws: Flaws, pose: np.ndarray) -> Simulate
     if rng.random() < 0.7:  # the volume is a cube in front of the first frame
         local = apply_transform(invert(poses[0]), scan.points)
         inside = np.abs(local - (0, 2, 0)).max(axis=1) < rng.uniform(1.4, 1.7)
-        scan = replace(scan, points=scan.points[inside], facing=scan.facing[inside])
+        scan = scan.select(inside)
     return _distort(rng, scan, flaws, np.linalg.norm(scan.points - pose[:3, 3], axis=1))
 
 

@@ -1,7 +1,7 @@
 """Scanners that measure each ray once. A sensor looks along its y axis, with z up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,9 @@ class SimulatedScan:
     points: np.ndarray  # (N, 3) float64, in the scene's frame
     facing: np.ndarray  # (N, 3) unit vectors to the side that each point was seen from
     sensor: np.ndarray | None  # (3,) mean position of the sensor; None for fused maps and whole surfaces
+
+    def select(self, rows: np.ndarray) -> "SimulatedScan":
+        return replace(self, points=self.points[rows], facing=self.facing[rows])
 
 
 def merge(
@@ -73,11 +76,11 @@ class Lidar:
         return position, position + rays[kept] * (hits.distance + error)[kept, None]
 
 
-def aerial_view(rng: Rng, stage: Stage, centre: np.ndarray, half_width: float) -> View:
-    """A square of ground as an aircraft's scanner sees it."""
+def aerial_view(rng: Rng, stage: Stage, centre: np.ndarray, half_width: float, pulses: int = 180) -> View:
+    """A square of ground as an aircraft's scanner sees it, with so many `pulses` along a side."""
     altitude = half_width * rng.uniform(2, 8)
     position = centre + altitude * np.array([*rng.normal(0, 0.2, 2), 1])
-    grid = pinhole_rays(half_width / altitude, 180, 180)
+    grid = pinhole_rays(half_width / altitude, pulses, pulses)
     rays = turn_rays(grid, rotation(*angles_of(centre - position), heading(rng)))
     distance = stage.cast(position, rays).distance
     kept = distance < MISS

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldreg.training.scenes.chance import Noise, Rng, heading, pick, pick_weighted, sometimes
-from foldreg.training.scenes.shapes import CORNERS, Mesh, box, cushion, cylinder, foliage, join, rod, sheet
+from foldreg.training.scenes.country import bush, rock, tree
+from foldreg.training.scenes.shapes import CORNERS, Mesh, box, cushion, cylinder, join, sheet
 
 _HALF_LENGTH = 75.0
 
@@ -44,25 +45,6 @@ def _car(rng: Rng) -> Mesh:
     if rng.random() < 0.15:
         parts.append(box((0.75 * length, width + 0.1, rng.uniform(1.5, 2.6)), (-0.2 * length, 0, 0.5)))
     return join(parts).darkened(sometimes(rng, 0.3, 0.8))
-
-
-def _tree(rng: Rng) -> Mesh:
-    radii = rng.uniform(1.2, 3.8) * np.array([1, 1, rng.uniform(0.8, 1.8)])
-    fork = np.array([*rng.normal(0, 0.25, 2), rng.uniform(1.5, 4.5)])
-    crown, girth = fork + np.array([0, 0, 0.8 * radii[2]]), rng.uniform(0.1, 0.35)
-    parts = [rod((0, 0, -1), fork, girth), *(rod(fork, rng.normal(crown, radii / 3), girth / 2) for _ in range(3))]
-    return join([*parts, foliage(rng, radii, 0.2 * radii[0], 300, sometimes(rng, 0.3, 0.8)).moved(*crown)])
-
-
-def _bush(rng: Rng) -> Mesh:
-    radii = rng.uniform((0.5, 0.5, 0.5), (3, 1.2, 1.3))
-    core = cushion(1.4 * radii, rows=4).rumpled(rng, 1, 0.25)
-    return join([core, foliage(rng, radii, 0.3, 150).moved(z=0.6 * radii[2])])
-
-
-def _rock(rng: Rng) -> Mesh:
-    size = rng.uniform(0.7, 4)
-    return cushion(size * rng.uniform(0.5, 1.3, 3), (0, 0, -0.25 * size), 3, rows=5).rumpled(rng, size / 2, size / 5)
 
 
 def _pole(rng: Rng) -> Mesh:
@@ -114,7 +96,7 @@ def build_street(rng: Rng) -> Street:
         if off_road(x, y) > clearance:
             into.append(piece.turned(yaw).moved(x, y))
 
-    makers = {_tree: rng.uniform(0.3, 4), _bush: rng.uniform(0.3, 3), _rock: 0.1 if is_town else 1.5}
+    makers = {tree: rng.uniform(0.3, 4), bush: rng.uniform(0.3, 3), rock: 0.1 if is_town else 1.5}
     makers |= {_pole: 2, _fence: 2, _street_furniture: 1} if is_town else {_pole: 0.2, _fence: 0.2}
     stock = [pick_weighted(rng, makers)(rng) for _ in range(24)]
     for _ in range(rng.integers(50, 140)):

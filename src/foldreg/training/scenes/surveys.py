@@ -6,6 +6,8 @@ import numpy as np
 
 from foldreg.geometry.transforms import rigid
 from foldreg.training.scenes.chance import Rng, heading, log_uniform, pick, pick_weighted
+from foldreg.training.scenes.country import build_country
+from foldreg.training.scenes.halls import build_hall
 from foldreg.training.scenes.handheld import HALF_WIDTH, Flaws, fragment, fused_map
 from foldreg.training.scenes.objects import build_object
 from foldreg.training.scenes.rooms import Room, build_room
@@ -22,16 +24,21 @@ from foldreg.training.scenes.scanners import (
 from foldreg.training.scenes.shapes import Mesh, angles_of, join, rotation, unit
 from foldreg.training.scenes.stage import Stage
 from foldreg.training.scenes.streets import build_street
+from foldreg.training.scenes.tables import depth_frame, lay_table
+from foldreg.training.scenes.tunnels import build_tunnel
 
 _GLANCE = pinhole_rays(HALF_WIDTH, 8, 6).reshape(-1, 3)
 
 
 def _stages(rng: Rng, fixed: list[Mesh], loose: list[Mesh], shift: float) -> list[Stage]:
-    """The scene and, now and then, the same scene after a few loose things have moved by about `shift`."""
+    """The scene and, now and then, the same scene after some loose things have gone or moved by about `shift`."""
     versions = [loose]
     if loose and rng.random() < 0.2:
-        moving = rng.integers(len(loose), size=1 + len(loose) // 8)
-        versions.append([item.moved(*rng.normal(0, shift, 2)) if i in moving else item for i, item in enumerate(loose)])
+        fates = rng.random(len(loose)) / log_uniform(rng, 0.08, 0.35)
+        moved = [
+            item.moved(*rng.normal(0, shift, 2)) if fate < 1 else item for item, fate in zip(loose, fates, strict=True)
+        ]
+        versions.append([item for item, fate in zip(moved, fates, strict=True) if fate > 0.3])
     return [Stage(join(fixed + version)) for version in versions]
 
 
@@ -102,14 +109,88 @@ def survey_object(rng: Rng) -> Iterator[SimulatedScan]:
     stage = Stage(surface)
     roughness = rng.uniform(0.3, 1) if rng.random() < 0.45 else 0.0
     pixels = int(rng.integers(140, 200) if roughness else rng.integers(190, 270))
-    if rng.random() < 0.25:
-        yield sample_surface(rng, surface, int(rng.integers(15_000, 40_000)))
+    for _ in range(pick(rng, (0, 0, 1, 2))):
+        yield sample_surface(rng, surface, int(log_uniform(rng, 5000, 30_000)))
     tilt = rotation(*rng.uniform(-np.pi, np.pi, 3))
     yaw = heading(rng)
     while True:
         yaw += rng.uniform(0.4, 1.3)
         direction = tilt @ rotation(yaw, rng.normal(0.2, 0.35))[:, 1] if rng.random() < 0.75 else rng.normal(size=3)
         yield range_image(rng, stage, unit(direction) * rng.uniform(4, 10), pixels, roughness)
+
+
+def survey_table(rng: Rng) -> Iterator[SimulatedScan]:
+    """The part's whole model, and depth frames: whole, cut to a ball about the part, or fused from several sides."""
+    meshes, _ = lay_table(rng, build_object(rng), 1, int(rng.integers(2, 18)))
+    stage, noise = Stage(join(meshes)), log_uniform(rng, 0.004, 0.035)
+
+    def eye() -> np.ndarray:
+        return rotation(heading(rng), rng.uniform(0.3, 1.3))[:, 1] * rng.uniform(7, 16)
+
+    for _ in range(pick(rng, (0, 2, 3, 3))):
+        yield sample_surface(rng, meshes[1], int(log_uniform(rng, 4000, 15_000)))
+    while True:
+        method, half_width = rng.random(), log_uniform(rng, 1.6, 5)
+        if method < 0.2:
+            views = [
+                (place, depth_frame(rng, stage, place, half_width, 110, noise).points)
+                for place in (eye(), eye(), eye())
+            ]
+            yield merge(rng, views, half_width / 60, is_map=True)
+        else:
+            view = depth_frame(rng, stage, eye(), half_width, int(rng.integers(130, 200)), noise)
+            off_centre = np.linalg.norm(view.points - rng.normal((0, 0, 0.6), 0.2 * half_width), axis=1)
+            yield view.select(off_centre < half_width) if method < 0.55 else view
+
+
+def survey_hall(rng: Rng) -> Iterator[SimulatedScan]:
+    hall = build_hall(rng)
+    stages = _stages(rng, hall.fixed, hall.loose, shift=0.6)
+    tripod = Lidar(110, 300, (rng.uniform(-65, -45), rng.uniform(40, 88)), 70, log_uniform(rng, 0.001, 0.01))
+    lidar = pick(rng, (tripod, tripod, Lidar(32, 800, (-22, 22), 60, 0.015), Lidar(16, 1200, (-15, 15), 60, 0.02)))
+    while True:
+        stage, sweeps = pick(rng, stages), pick(rng, (1, 1, 1, 1, 1, 3))
+        views = [lidar.sweep(rng, stage, _standpoint(rng, hall)) for _ in range(sweeps)]
+        yield merge(rng, views, rng.uniform(0.06, 0.12), is_map=sweeps > 1, most_points=40_000)
+
+
+def survey_tunnel(rng: Rng) -> Iterator[SimulatedScan]:
+    tunnel = build_tunnel(rng)
+    stages, noise = _stages(rng, tunnel.fixed, tunnel.loose, shift=0.6), rng.uniform(0.005, 0.03)
+    lidar = pick(
+        rng,
+        (
+            Lidar(16, 1200, (-15, 15), 50, noise),
+            Lidar(64, 400, (-22, 22), 50, noise),
+            Lidar(100, 240, (-60, 85), 50, noise),
+        ),
+    )
+    middle, spread = rng.uniform(0.3, 0.7) * len(tunnel.route), rng.uniform(6, 22)
+    while True:
+        stage, stops = pick(rng, stages), rng.normal(middle, spread / 2) + 3 * np.arange(pick(rng, (1, 1, 1, 3)))
+        places = tunnel.route[stops.clip(2, len(tunnel.route) - 2).astype(int)]
+        views = [lidar.sweep(rng, stage, rng.normal(place, 0.3)) for place in places]
+        yield merge(rng, views, rng.uniform(0.06, 0.15), is_map=len(views) > 1, most_points=30_000)
+
+
+def survey_country(rng: Rng) -> Iterator[SimulatedScan]:
+    """Square or round plots from the air, or sweeps from the ground."""
+    from_air = rng.random() < 0.65
+    plot = rng.uniform(22, 55) if from_air else 22.0
+    country = build_country(rng, 1.8 * plot)
+    stage = Stage(join(country.meshes))
+    lidar = pick(rng, (Lidar(110, 300, (-50, 70), 60, 0.005), Lidar(32, 900, (-25, 20), 60, 0.02, 0.05)))
+    while True:
+        place = rng.normal(0, plot * (0.4 if from_air else 0.22), 3).clip(-0.8 * plot, 0.8 * plot)
+        place[2] = country.height(place)
+        if from_air:
+            passes = [
+                aerial_view(rng, stage, place, plot, int(rng.integers(70, 150))) for _ in range(rng.integers(1, 3))
+            ]
+            scan = merge(rng, passes, 0.2)
+            yield scan.select(np.linalg.norm((scan.points - place)[:, :2], axis=1) < plot * pick(rng, (1, 2)))
+        else:
+            yield merge(rng, [lidar.sweep(rng, stage, place + np.array([0, 0, 1.6]))], rng.uniform(0.08, 0.2))
 
 
 def survey_street(rng: Rng) -> Iterator[SimulatedScan]:
