@@ -8,7 +8,7 @@ import typer
 from foldreg.cli.files import note, working
 from foldreg.errors import InputError, require_extra
 
-_GENERATED_STEPS = {"ppf-pyramid": 12_000, "ppf-foldnet": 6000}
+_GENERATED_STEPS = {"ppf-pyramid": 12_000, "ppf-foldnet": 6000, "ppfnet": 6000, "cgf": 6000, "3dmatch": 6000}
 _ADAPTING_STEPS = 600
 
 
@@ -17,7 +17,9 @@ def train(
         list[Path] | None,
         typer.Argument(metavar="[FOLDER]...", help="Your scans, with no poses.", show_default="generated scans"),
     ] = None,
-    network: Annotated[Literal["ppf-pyramid", "ppf-foldnet"], typer.Option(help="What to train.")] = "ppf-pyramid",
+    network: Annotated[
+        Literal["ppf-pyramid", "ppf-foldnet", "ppfnet", "cgf", "3dmatch"], typer.Option(help="What to train.")
+    ] = "ppf-pyramid",
     out: Annotated[
         Path, typer.Option("--out", "-o", help="The run's folder. A run resumes from what it holds.")
     ] = Path("runs/train"),
@@ -27,7 +29,7 @@ def train(
     pair_feature: Annotated[
         Literal["paper", "ppfh", "bobkov", "xyz"], typer.Option(help="ppf-foldnet's input. xyz makes it FoldingNet.")
     ] = "paper",
-    pairs: Annotated[int, typer.Option(min=1, help="Pairs of scans in each step of ppf-pyramid.")] = 2,
+    pairs: Annotated[int, typer.Option(min=1, help="Pairs of scans in each step, for all but ppf-foldnet.")] = 2,
     contests: Annotated[int, typer.Option(min=1, help="Generated pairs that the ranker is fitted on.")] = 6000,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the scans drawn and the starting weights.")] = 0,
     device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where the network is trained.")] = "cpu",
@@ -41,7 +43,7 @@ def train(
     from rich.progress import MofNCompleteColumn, Progress
 
     from foldreg.io.folders import scan_files
-    from foldreg.training.courses import FoldNetCourse, PyramidCourse, Recipe
+    from foldreg.training.courses import Course, FoldNetCourse, PyramidCourse, Recipe, SupervisedCourse
     from foldreg.training.ranker_run import RankerRun
     from foldreg.training.sources import GeneratedScans, OwnScans
     from foldreg.training.trainer import Trainer
@@ -50,11 +52,14 @@ def train(
         source = OwnScans(scan_files(scans)) if scans else GeneratedScans()
     recipe = Recipe(steps or (_ADAPTING_STEPS if scans else _GENERATED_STEPS[network]), pairs, seed)
     pyramid = network == "ppf-pyramid"
-    course = PyramidCourse(source, recipe) if pyramid else FoldNetCourse(source, recipe, pair_feature)
+    if network == "ppf-foldnet":
+        course: Course = FoldNetCourse(source, recipe, pair_feature)
+    else:
+        course = PyramidCourse(source, recipe) if pyramid else SupervisedCourse(source, recipe, network)
     trainer = Trainer(out, course, device)
     if trainer.step:
         note(f"Resuming {out} from step {trainer.step}")
-    if pyramid and isinstance(source, OwnScans) and trainer.step < recipe.steps:
+    if network != "ppf-foldnet" and isinstance(source, OwnScans) and trainer.step < recipe.steps:
         with working("Registering the scans"):
             note(f"Learning from crops of each scan, and from {len(source.links)} pairs that registered surely")
 

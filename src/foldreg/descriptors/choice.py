@@ -24,6 +24,7 @@ from foldreg.model import RANKER, Model
 
 PYRAMID, FOLDNET = "ppf-pyramid", "ppf-foldnet"
 DESCRIPTORS = (PYRAMID, FOLDNET, "fpfh", "shot", "spin-images")
+SUPERVISED = ("ppfnet", "cgf", "3dmatch")  # these have no shipped weights
 
 
 @dataclass(frozen=True)
@@ -32,23 +33,30 @@ class Choice:
 
     name: str
     model: Model
-    foldnet: Path | None = None  # in place of ppf-foldnet's shipped weights
+    patch_weights: Path | None = None  # of a network that describes patches, in place of any that ship
 
     def patch_descriptor(self, patch_points: int) -> PatchDescriptor:
-        """For any but ppf-pyramid. Each is a function in a module of its own name, loaded only when it is wanted."""
+        """For any but ppf-pyramid. Each is loaded only when it is wanted."""
+        if self.name in SUPERVISED:
+            describe = import_module("foldreg.descriptors.supervised").describe_supervised
+            return partial(describe, name=self.name, weights=self.patch_weights, device=self.model.device)
         function = self.name.replace("-", "_")
         module = import_module(f"foldreg.descriptors.{function}")
         if self.name != FOLDNET:
             return getattr(module, function)
-        weights = self.foldnet or module.WEIGHTS
+        weights = self.patch_weights or module.WEIGHTS
         return partial(module.ppf_foldnet, patch_points=patch_points, weights=weights, device=self.model.device)
 
 
 def choose_descriptor(name: Any, model: Any, device: Device) -> Choice:
     """Check the caller's choice. With no name, it is the model's descriptor, or else ppf-pyramid."""
-    if name is not None and name not in DESCRIPTORS:
+    if name is not None and name not in DESCRIPTORS + SUPERVISED:
         raise InputError(f"descriptor {name!r}: unknown; choose from {', '.join(DESCRIPTORS)}")
     check_device(device)
+    if model is None and name in SUPERVISED:
+        raise InputError(
+            f"descriptor {name!r}: has no shipped weights; give a model from `foldreg train --network {name}`"
+        )
     if model is None:
         return Choice(name or PYRAMID, Model(device=device))
     if not isinstance(model, str | os.PathLike):
@@ -56,7 +64,7 @@ def choose_descriptor(name: Any, model: Any, device: Device) -> Choice:
     held = _descriptor_in(Path(model), device)
     if name not in (None, held):
         raise InputError(f"{model}: is a {held} model, but the descriptor asked for is {name}")
-    if held == FOLDNET:
+    if held != PYRAMID:
         return Choice(held, Model(device=device), Path(model))
     return Choice(held, Model(Path(model).read_bytes(), _ranker_for(Path(model)), device=device))
 
@@ -73,10 +81,10 @@ def _ranker_for(descriptor: Path) -> Weights:
 
 
 def _descriptor_in(model: Path, device: Device) -> str:
-    named = _notes(model, device).get(DESCRIPTOR_KEY)
+    named = _notes(model, device).get(DESCRIPTOR_KEY, "")
     # The entry is optional for ppf-pyramid, which its inputs tell from a ranker.
     held = PYRAMID if _inputs(model, device) == _inputs(ppf_pyramid.WEIGHTS, device) else named
-    if held not in (PYRAMID, FOLDNET):
+    if held not in (PYRAMID, FOLDNET, *SUPERVISED):
         raise InputError(f"{model}: holds no descriptor network; give ppf_pyramid.onnx or ppf_foldnet.onnx")
     return held
 

@@ -22,7 +22,7 @@ def fill_by_patch(cloud: PatchCloud, tree: Tree, width: int, fill: Fill, mapper:
 
     def fill_block(first: int) -> None:
         rows = slice(first, first + _KEYPOINTS_PER_BLOCK)
-        block = cloud._replace(keypoints=cloud.keypoints[rows], keypoint_normals=cloud.keypoint_normals[rows])
+        block = cloud.at(rows)
         fill(block, *within(tree, block.keypoints, 1.0), features[rows])
 
     list(mapper(fill_block, range(0, len(features), _KEYPOINTS_PER_BLOCK)))

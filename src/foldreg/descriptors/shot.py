@@ -20,13 +20,19 @@ def shot(cloud: PatchCloud, mapper: Mapper = map) -> np.ndarray:
     return scaled_to_one(fill_by_patch(cloud, build_tree(cloud.points), math.prod(_LAYOUT), _fill, mapper), 2)
 
 
-def _fill(block: PatchCloud, starts: np.ndarray, members: np.ndarray, rows: np.ndarray) -> None:
-    offsets, scatters = np.empty((len(members), 3), np.float32), np.zeros((len(rows), 3, 3))
+def local_frames(block: PatchCloud, starts: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each member's offset from its keypoint, and each patch's own axes as the rows of (K, 3, 3)."""
+    offsets, scatters = np.empty((len(members), 3), np.float32), np.zeros((len(block.keypoints), 3, 3))
     _scatter(block.points, block.keypoints, starts, members, offsets, scatters)
     axes = np.linalg.eigh(scatters).eigenvectors
     frames = np.stack([axes[..., 2], axes[..., 1], axes[..., 0]], axis=1)
     _face_most_points(offsets, starts, frames)
     frames[:, 1] = np.cross(frames[:, 2], frames[:, 0])
+    return offsets, frames
+
+
+def _fill(block: PatchCloud, starts: np.ndarray, members: np.ndarray, rows: np.ndarray) -> None:
+    offsets, frames = local_frames(block, starts, members)
     _vote(offsets, block.normals, starts, members, frames, rows.reshape(-1, *_LAYOUT))
 
 

@@ -14,25 +14,34 @@ from torch.utils.data import IterableDataset
 
 from foldreg.descriptors import ppf_foldnet, ppf_pyramid
 from foldreg.descriptors.patch_pairs import PAIR_FEATURES
+from foldreg.descriptors.supervised import ENCODINGS
 from foldreg.io.atomic import atomic_write
 from foldreg.training.batches import Batch, PairBatches
-from foldreg.training.export import export_foldnet, export_network
+from foldreg.training.export import export_foldnet, export_network, export_supervised
 from foldreg.training.foldnet import FoldNet, chamfer
 from foldreg.training.losses import training_loss
+from foldreg.training.matched_patches import OTHER_PATCH, SAME_PATCH, MatchedBatches, MatchedPatches
 from foldreg.training.muon import Muon
 from foldreg.training.network import PyramidNetwork
 from foldreg.training.patch_samples import PatchBatches, draw_patches
 from foldreg.training.sources import OwnScans, Source
 from foldreg.training.stored_weights import load_weights
+from foldreg.training.supervised import NETWORKS
 
 RECONSTRUCTIONS = "reconstructions.npz"
+_WARM_UP_STEPS = 100
+_DECAYING_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Recipe:
     steps: int
-    pairs: int  # of scans in each step of ppf-pyramid
+    pairs: int  # of scans in each step, for all but ppf-foldnet
     seed: int
+
+    def rate_share(self, step: int) -> float:
+        """Of the highest learning rate: a warm-up, a plateau, and a fall to zero."""
+        return min(1, (step + 1) / _WARM_UP_STEPS, (1 - step / self.steps) / _DECAYING_SHARE)
 
 
 class Course(Protocol):
@@ -48,8 +57,8 @@ class Course(Protocol):
 
     def batches(self, step: int) -> IterableDataset: ...
 
-    def loss(self, batch: Any, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
-        """The loss, and figures to log."""
+    def loss(self, batch: Any, device: torch.device, /) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss of a batch that is on the device, and figures to log."""
 
     def keep_record(self, folder: Path, step: int) -> None:
         """Called before the first step and after each."""
@@ -61,8 +70,6 @@ class PyramidCourse:
     """From scratch on generated scans; from the shipped weights, more gently, on a user's own."""
 
     file_name = ppf_pyramid.WEIGHTS.name
-    _WARM_UP_STEPS = 100
-    _DECAYING_SHARE = 0.7
 
     def __init__(self, source: Source, recipe: Recipe) -> None:
         self.source, self.recipe, self.adapting = source, recipe, isinstance(source, OwnScans)
@@ -78,16 +85,13 @@ class PyramidCourse:
         return Muon(wide, weight_decay=0.05), torch.optim.AdamW(narrow, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
     def learning_rate(self, step: int) -> float:
-        share = min(1, (step + 1) / self._WARM_UP_STEPS, (1 - step / self.recipe.steps) / self._DECAYING_SHARE)
-        return share * (1e-3 if self.adapting else 3e-3)
+        return self.recipe.rate_share(step) * (1e-3 if self.adapting else 3e-3)
 
     def batches(self, step: int) -> IterableDataset:
         return PairBatches(self.source, (self.recipe.seed, step), self.recipe.pairs)
 
     def loss(self, batch: Batch, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
-        inputs = {name: part.to(device, non_blocking=True) for name, part in batch.inputs.items()}
-        inputs = {name: part.float() if part.is_floating_point() else part for name, part in inputs.items()}
-        batch = Batch(inputs, *(part.to(device, non_blocking=True) for part in batch[1:]))
+        inputs = {name: part.float() if part.is_floating_point() else part for name, part in batch.inputs.items()}
         return training_loss(self.network(inputs), batch, side_tasks=not self.adapting)
 
     def keep_record(self, folder: Path, step: int) -> None:
@@ -128,8 +132,7 @@ class FoldNetCourse:
     def batches(self, step: int) -> IterableDataset:
         return PatchBatches(self.source, self.kind, (self.recipe.seed, step), self._BATCH, self.mixed)
 
-    def loss(self, batch: Tensor, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
-        pairs = batch.to(device, non_blocking=True)
+    def loss(self, pairs: Tensor, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             rebuilt = self.network.decode(self.network.codewords(pairs[:, : self._PAIRS_ENCODED]), self._GRID_SIDE)
         return chamfer(pairs * self.network.scale, rebuilt * self.network.scale).mean(), {}
@@ -168,6 +171,40 @@ class FoldNetCourse:
     def _drawn(self, count: int) -> list[np.ndarray]:
         rng = np.random.default_rng([self.recipe.seed, 0, 0, 1])  # a stream that no batch came from
         return [np.stack(part) for part in zip(*islice(draw_patches(self.source, self.kind, rng), count), strict=True)]
+
+
+class SupervisedCourse:
+    """PPFNet, CGF or the 3DMatch network, always from scratch."""
+
+    def __init__(self, source: Source, recipe: Recipe, name: str) -> None:
+        self.source, self.recipe, self.name, self.file_name = source, recipe, name, f"{name}.onnx"
+        self.identity = {"network": name, "scans": source.name}
+        torch.manual_seed(recipe.seed)
+        self.network = NETWORKS[name]()
+
+    def optimizers(self) -> Sequence[Optimizer]:
+        return [torch.optim.Adam(self.network.parameters(), fused=True)]
+
+    def learning_rate(self, step: int) -> float:
+        return self.network.learning_rate * self.recipe.rate_share(step)
+
+    def batches(self, step: int) -> IterableDataset:
+        counts = self.recipe.pairs, self.network.matched, self.network.unmatched
+        return MatchedBatches(self.source, ENCODINGS[self.name], (self.recipe.seed, step), *counts)
+
+    def loss(self, batch: MatchedPatches, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            features = self.network(batch.patches.float())
+        distances = torch.cdist(*features.float().unbind(1))
+        best = batch.gaps.gather(2, distances.argmin(2, keepdim=True))[:, : self.network.matched]
+        loss = self.network.loss(distances, batch.gaps <= SAME_PATCH, batch.gaps > OTHER_PATCH)
+        return loss, {"right": (best < OTHER_PATCH).float().mean()}
+
+    def keep_record(self, folder: Path, step: int) -> None:
+        pass
+
+    def export(self) -> bytes:
+        return export_supervised(self.network, self.name)
 
 
 def has_bfloat16(device: torch.device) -> bool:

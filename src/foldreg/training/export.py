@@ -13,6 +13,7 @@ from onnx import numpy_helper
 from foldreg.descriptors.networks import DESCRIPTOR_KEY, FORMAT_KEY, FORMAT_VERSION
 from foldreg.descriptors.ppf_foldnet import PAIR_FEATURE_KEY
 from foldreg.descriptors.ppf_pyramid import DESCRIPTOR_SIZE
+from foldreg.descriptors.supervised import ENCODINGS
 from foldreg.geometry.pyramid import LEVELS, build_pyramid
 from foldreg.pose.matching import CHOICES
 from foldreg.training.foldnet import FoldNet
@@ -38,6 +39,13 @@ def export_foldnet(network: FoldNet, pair_feature: str) -> bytes:
     model = _exported(network, {"pairs": torch.zeros(3, 5, 4)}, shapes, ["pairs"], ["descriptors"])
     model.metadata_props.add(key=PAIR_FEATURE_KEY, value=pair_feature)
     return _descriptor_file(model, network, "ppf-foldnet")
+
+
+def export_supervised(network: torch.nn.Module, descriptor: str) -> bytes:
+    """One of PPF-FoldNet's learned rivals as an ONNX model for any number of patches."""
+    example = {"patches": torch.zeros(3, *ENCODINGS[descriptor].shape)}
+    model = _exported(network, example, ({0: torch.export.Dim("count")},), ["patches"], ["descriptors"])
+    return _descriptor_file(model, network, descriptor)
 
 
 def export_ranker(ranker: Ranker) -> bytes:
@@ -91,7 +99,7 @@ def _strip_notes(graph: onnx.GraphProto) -> None:
 def _halve_weights(graph: onnx.GraphProto) -> None:
     """Store matrices as float16 behind a cast, which the runtime folds away when it loads the file."""
     for weight in graph.initializer:
-        if weight.data_type == onnx.TensorProto.FLOAT and len(weight.dims) == 2:
+        if weight.data_type == onnx.TensorProto.FLOAT and len(weight.dims) >= 2:
             name, stored = weight.name, f"{weight.name}.half"
             weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight).astype(np.float16), stored))
             graph.node.insert(0, onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))

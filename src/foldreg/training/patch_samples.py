@@ -12,7 +12,7 @@ from torch.utils.data import IterableDataset
 from foldreg.descriptors.patch_pairs import PairFeature, gather_patches, merge_pairs
 from foldreg.descriptors.patches import PATCH_POINTS, RADIUS_IN_VOXELS, patch_cloud
 from foldreg.geometry.neighbours import build_tree
-from foldreg.geometry.scale import choose_voxel_size
+from foldreg.geometry.scale import Coverage, choose_voxel_size
 from foldreg.scan import prepare
 from foldreg.training.sources import Source, worker_generator
 
@@ -42,14 +42,17 @@ class PatchBatches(IterableDataset):
             waiting[chosen] = list(islice(patches, self.size))
 
 
+def random_radius(first: Coverage, second: Coverage, rng: np.random.Generator) -> float:
+    return RADIUS_IN_VOXELS * choose_voxel_size(first, second, np.exp(rng.uniform(*np.log(_CELLS))))
+
+
 def draw_patches(
     source: Source, kind: PairFeature, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Patch after patch: a sample of its pair features (144, 4), and its merged ones as `describe` encodes them."""
     for points in source.scans(rng):
         scan = prepare(points, "scan")
-        cells = np.exp(rng.uniform(*np.log(_CELLS)))
-        radius = RADIUS_IN_VOXELS * choose_voxel_size(scan.coverage, scan.coverage, cells)
+        radius = random_radius(scan.coverage, scan.coverage, rng)
         cloud = patch_cloud(scan, rng.choice(scan.points, _PATCHES_OF_A_SCAN), radius)
         patches = gather_patches(cloud, build_tree(cloud.points), slice(None), PATCH_POINTS)
         features, (merged, _) = kind.compute(patches), merge_pairs(patches, kind, PATCH_POINTS)

@@ -5,6 +5,7 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from foldreg.training.courses import RECONSTRUCTIONS, Course
 
 CHECKPOINT_VERSION = 1
 _UNNAMED_COURSE = {"network": "ppf-pyramid", "scans": "generated"}  # what a checkpoint that names none holds
-_BATCHES_WAITING = 40
+_FEEDS, _BATCHES_BETWEEN_FEEDS = 2, 40
 _STEPS_PER_REPORT = 20
 _SECONDS_PER_CHECKPOINT = 30
 
@@ -59,7 +60,7 @@ class Trainer:
         self._forget_unsaved_reports()
         self.course.keep_record(self.folder, self.step)
         recent, saved = [], time.monotonic()
-        for batch in _fed_twice(loader) if on_gpu else loader:
+        for batch in _replayed(_moved(batch, self.device) for batch in loader) if on_gpu else loader:
             recent.append(self._learn(batch))
             self.course.keep_record(self.folder, self.step)
             finished = self.step == self.course.recipe.steps
@@ -124,11 +125,17 @@ class Trainer:
             optimizer.load_state_dict(saved)
 
 
-def _fed_twice(batches: Iterable[Any]) -> Iterator[Any]:
-    """A GPU learns faster than the workers generate, so each batch comes back once, many steps later."""
-    waiting: deque[Any] = deque()
+def _moved(batch: Any, device: torch.device) -> Any:
+    if isinstance(batch, torch.Tensor):
+        return batch.to(device, non_blocking=True)
+    if isinstance(batch, dict):
+        return {name: _moved(part, device) for name, part in batch.items()}
+    return type(batch)(*(_moved(part, device) for part in batch))
+
+
+def _replayed(batches: Iterable[Any]) -> Iterator[Any]:
+    """A GPU learns faster than the workers generate, so each batch comes back, many steps later."""
+    recent: deque[Any] = deque(maxlen=(_FEEDS - 1) * _BATCHES_BETWEEN_FEEDS + 1)
     for batch in batches:
-        yield batch
-        waiting.append(batch)
-        if len(waiting) > _BATCHES_WAITING:
-            yield waiting.popleft()
+        recent.appendleft(batch)
+        yield from islice(recent, 0, None, _BATCHES_BETWEEN_FEEDS)

@@ -21,8 +21,8 @@ def build_hall(rng: Rng) -> Room:
         hall.fixed.append(box((side, depth, 0.4), (x, depth / 2, height - 0.4)))
         hall.fixed += [pillar.moved(x, y) for y in np.arange(0, depth, bay[1])]
     for _ in range(rng.integers(5)):  # partitions and cores
-        size = (pick(rng, (0.15, rng.uniform(1, 5))), rng.uniform(2, 0.6 * depth), height)
-        hall.add(rng, box(size).turned(pick(rng, (0, np.pi / 2))).moved(*rng.random(2) * (width, depth)))
+        wall = (pick(rng, (0.15, rng.uniform(1, 5))), rng.uniform(2, 0.6 * depth), height)
+        hall.add(rng, box(wall).turned(pick(rng, (0, np.pi / 2))).moved(*rng.random(2) * (width, depth)))
 
     if is_store := rng.random() < 0.5:
         size = np.array([*rng.uniform((1.2, 0.6), (2.8, 1.2)), rng.uniform(0.6, 0.9) * height])
