@@ -1,5 +1,7 @@
 """Other libraries' pipelines, at the settings of their own documentation. Poses take the source into the target."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,6 +66,17 @@ def gicp_pose(
     )
     rotation, translation = result.T_target_source[:3, :3], result.T_target_source[:3, 3]
     return rigid(rotation, translation * voxel_size + centre - rotation @ centre) @ guess
+
+
+def gicp_on_map(points: np.ndarray, spacing: float) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """Prepare a map once, as odometry does. The function that it returns takes a sweep and a guess to a pose."""
+    import small_gicp
+
+    prepare = partial(small_gicp.preprocess_points, downsampling_resolution=spacing, num_threads=usable_cores())
+    area, tree = prepare(points)
+    return lambda sweep, guess: (
+        small_gicp.align(area, prepare(sweep)[0], tree, guess, num_threads=usable_cores()).T_target_source
+    )
 
 
 def open3d_fpfh(view: SensorView, voxel_size: float) -> tuple[Any, Any]:

@@ -7,21 +7,23 @@ import timeit
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from statistics import median
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 import foldreg
 from foldreg import io
-from foldreg.benchmarks.methods import FOLDREG, method_named
+from foldreg.benchmarks.methods import FOLDREG, KISS_MATCHER, method_named, peer_version
 from foldreg.benchmarks.pairs import Pair, evenly_spaced, with_draws
 from foldreg.benchmarks.results import ResultsFile
 from foldreg.benchmarks.runner import PoseRow, run
 from foldreg.benchmarks.scans import LIDAR, OBJECTS, sets_under
 from foldreg.benchmarks.summary import Table, split
-from foldreg.benchmarks.threedmatch import find_scenes, registration_pairs
+from foldreg.benchmarks.threedmatch import find_scenes, registration_pairs, unrelated_pairs
 from foldreg.errors import InputError, ResourceError, require_extra
 from foldreg.executors import Track
 
@@ -46,7 +48,8 @@ class Timings:
     tracker: Callable[[str], Track]
 
     def rooms(self) -> Iterator[Table]:
-        pairs = registration_pairs(find_scenes(self.data))
+        scenes = find_scenes(self.data)
+        pairs = [*registration_pairs(scenes), *unrelated_pairs(scenes, self.pair_count * (len(scenes) > 2))]
         for suite in dict.fromkeys(pair.suite for pair in pairs):
             yield self._beside_peers(suite, [pair for pair in pairs if pair.suite == suite])
 
@@ -59,6 +62,18 @@ class Timings:
     def lidar(self) -> Iterator[Table]:
         streets = [views for views in sets_under(self.data, LIDAR) if views.name.startswith("kitti")]
         yield self._beside_peers("KITTI", with_draws([pair for views in streets for pair in views.pairs()], 4))
+
+    def guess(self) -> Iterator[Table]:
+        return _jobs().from_a_guess(self.data)
+
+    def refine(self) -> Iterator[Table]:
+        return _jobs().refining()
+
+    def maps(self) -> Iterator[Table]:
+        return _jobs().large_maps()
+
+    def tenfold(self) -> Iterator[Table]:
+        return _jobs().tenfold()
 
     def commands(self) -> Iterator[Table]:
         files = [self.data / "objects/bunny" / name for name in ("bun045.ply", "bun000.ply")]
@@ -81,14 +96,14 @@ class Timings:
             "register, identical clouds": partial(foldreg.register, target, target),
         }
         yield Table(
-            "Calls on the bunny pair", ["call", "ms"], [[name, _time_call(call)] for name, call in calls.items()]
+            "Calls on the bunny pair", ["call", "ms"], [[name, time_call(call)] for name, call in calls.items()]
         )
 
     def scaling(self) -> Iterator[Table]:
         rows = []
         for count in self.tracker("Sizes")([10**3, 10**4, 10**5, 10**6, 10**7]):
             files = [self._resampled(number, count) for number in (0, 1)]
-            from_arrays = _time_call(partial(foldreg.register, *(io.read(file).points for file in files)))
+            from_arrays = time_call(partial(foldreg.register, *(io.read(file).points for file in files)))
             commands = *_time_command(*_FOLDREG, "register", *files), *_time_command(*_OPEN3D, *files, 0.05)
             rows.append([f"{count:,}", *commands, from_arrays])
         yield Table("Two PLY files", ["points", *_COMMAND_COLUMNS, "Open3D, s", "GiB", "from arrays, ms"], rows, 2)
@@ -103,9 +118,9 @@ class Timings:
         open3d, rows = require_extra("open3d", "peers"), []
         for suffix in self.tracker("Formats")([".ply", ".pcd", ".bin", ".npy", ".las", ".laz", ".e57", ".csv", ".obj"]):
             file = self._resampled(0, 10**6, suffix)
-            theirs = _time_call(partial(open3d.io.read_point_cloud, str(file))) if suffix in (".ply", ".pcd") else None
+            theirs = time_call(partial(open3d.io.read_point_cloud, str(file))) if suffix in (".ply", ".pcd") else None
             write = partial(foldreg.write, file, foldreg.read(file), overwrite=True)
-            rows.append([suffix, _time_call(partial(foldreg.read, file), runs=3), _time_call(write, runs=1), theirs])
+            rows.append([suffix, time_call(partial(foldreg.read, file), runs=3), time_call(write, runs=1), theirs])
         yield Table("A million points, ms", ["format", "read", "write", "Open3D's read"], rows)
 
     def _beside_peers(self, title: str, pairs: Sequence[Pair]) -> Table:
@@ -141,6 +156,13 @@ class Timings:
         return path
 
 
+def _jobs() -> ModuleType:
+    """Loaded only when wanted, as it needs two extras."""
+    require_extra("embreex", "train")
+    peer_version(KISS_MATCHER)
+    return import_module("foldreg.benchmarks.job_speed")
+
+
 def _time_command(*command: Any, runs: int = 3) -> tuple[float, float]:
     """The median seconds and peak GiB. GNU time reads the memory without counting this process's own."""
     if not shutil.which("time"):
@@ -155,6 +177,6 @@ def _time_command(*command: Any, runs: int = 3) -> tuple[float, float]:
     return seconds, kibibytes / 2**20
 
 
-def _time_call(call: Callable[[], object], runs: int = 5) -> float:
+def time_call(call: Callable[[], object], runs: int = 5) -> float:
     """The median milliseconds, after one call to warm up."""
     return 1000 * median(timeit.repeat(call, number=1, repeat=runs + 1)[1:])

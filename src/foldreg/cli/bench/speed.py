@@ -16,7 +16,7 @@ from foldreg.cli.progress import tracker
 from foldreg.descriptors.choice import FOLDNET, PYRAMID
 from foldreg.errors import InputError
 
-PARTS = ("rooms", "objects", "lidar", "commands", "scaling", "huge", "files")
+PARTS = ("rooms", "objects", "lidar", "guess", "refine", "maps", "commands", "tenfold", "scaling", "huge", "files")
 _PEERS = [KISS_MATCHER, KISS_MATCHER + GICP_SUFFIX]
 _NETWORKS = [PYRAMID, FOLDNET]
 

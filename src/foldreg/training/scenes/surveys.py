@@ -42,7 +42,7 @@ def _stages(rng: Rng, fixed: list[Mesh], loose: list[Mesh], shift: float) -> lis
     return [Stage(join(fixed + version)) for version in versions]
 
 
-def _standpoint(rng: Rng, room: Room, near: np.ndarray | None = None) -> np.ndarray:
+def standpoint(rng: Rng, room: Room, near: np.ndarray | None = None) -> np.ndarray:
     """A place to hold a scanner, clear of walls and tall furniture if one can be found."""
     for _ in range(20):
         floor = room.size[:2] * rng.random(2) if near is None else rng.normal(near[:2], 0.45)
@@ -59,10 +59,10 @@ def _walk(rng: Rng, room: Room, stage: Stage) -> Iterator[np.ndarray]:
         for _ in range(12):
             if visited:
                 earlier, sights = pick(rng, visited)
-                position = _standpoint(rng, room, earlier if rng.random() < 0.55 else None)
+                position = standpoint(rng, room, earlier if rng.random() < 0.55 else None)
                 target = pick(rng, list(sights))
             else:
-                position = _standpoint(rng, room)
+                position = standpoint(rng, room)
                 anything = pick(rng, room.loose or room.fixed)
                 target = (anything.low + anything.high) / 2
             yaw, pitch = angles_of(target - position)
@@ -98,7 +98,7 @@ def survey_building(rng: Rng) -> Iterator[SimulatedScan]:
             pans = [rigid(rotation(yaw) @ pose[:3, :3], pose[:3, 3]) for pose in poses for yaw in (-0.8, 0, 0.8)]
             yield fused_map(rng, stage, flaws, pans)
         elif rng.random() < share_tripod:
-            yield merge(rng, [tripod.sweep(rng, stage, _standpoint(rng, room))], rng.uniform(0.025, 0.05))
+            yield merge(rng, [tripod.sweep(rng, stage, standpoint(rng, room))], rng.uniform(0.025, 0.05))
         else:
             yield fragment(rng, stage, flaws, next(walk))
         wants_map = rng.random() < 0.15
@@ -150,7 +150,7 @@ def survey_hall(rng: Rng) -> Iterator[SimulatedScan]:
     lidar = pick(rng, (tripod, tripod, Lidar(32, 800, (-22, 22), 60, 0.015), Lidar(16, 1200, (-15, 15), 60, 0.02)))
     while True:
         stage, sweeps = pick(rng, stages), pick(rng, (1, 1, 1, 1, 1, 3))
-        views = [lidar.sweep(rng, stage, _standpoint(rng, hall)) for _ in range(sweeps)]
+        views = [lidar.sweep(rng, stage, standpoint(rng, hall)) for _ in range(sweeps)]
         yield merge(rng, views, rng.uniform(0.06, 0.12), is_map=sweeps > 1, most_points=40_000)
 
 
