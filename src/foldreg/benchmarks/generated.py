@@ -6,7 +6,7 @@ from foldreg.benchmarks.views import SensorView
 from foldreg.cloud import Cloud
 from foldreg.training.scenes.halls import build_hall
 from foldreg.training.scenes.parts import machined_part
-from foldreg.training.scenes.scanners import Lidar, merge, range_image
+from foldreg.training.scenes.scanners import Lidar, View, merge, range_image
 from foldreg.training.scenes.shapes import join, unit
 from foldreg.training.scenes.stage import Stage
 from foldreg.training.scenes.streets import build_street
@@ -41,7 +41,7 @@ def part_and_frame(rng: np.random.Generator, columns: int) -> tuple[Cloud, Cloud
 
 def town_maps(rng: np.random.Generator) -> list[SensorView]:
     """Two drives through a town of nine streets, 500 m across. They share its middle third."""
-    lidar, drives = Lidar(32, 450, (-25, 12), 70, 0.02), ([], [])
+    lidar, drives = Lidar(32, 450, (-25, 12), 70, 0.02), (list[View](), list[View]())
     for column, row in np.ndindex(3, 3):
         street = build_street(rng)
         stage, corner = Stage(join(street.fixed + street.cars)), _BLOCK * (column, row, 0)

@@ -100,8 +100,8 @@ def _refined(source: foldreg.Cloud, target: foldreg.Cloud) -> list[tuple[float, 
     """Each method's time and error."""
     spread = float(np.linalg.norm(source.points.std(0)))
     start = small_motion(0.005 * np.array([1, -1, 1, spread, spread, -spread, 0]), source.points.mean(0))
-    views = [SensorView(foldreg.Cloud(surface_points(cloud)), np.zeros(3), 0, 0) for cloud in (source, target)]
+    moving, fixed = (SensorView(foldreg.Cloud(surface_points(one)), np.zeros(3), 0, 0) for one in (source, target))
     calls: list[Callable[[], np.ndarray]] = [lambda: foldreg.refine(source, target, start).transform]
-    calls += [partial(peers.gicp_pose, *views, start, 2 * spacing * spread) for spacing in _GICP_SPACINGS]
+    calls += [partial(peers.gicp_pose, moving, fixed, start, 2 * spacing * spread) for spacing in _GICP_SPACINGS]
     errors = [judge_by_rmse(0, call(), source.points).error or 0 for call in calls]
     return [(time_call(call, runs=1), 1e6 * error / spread) for call, error in zip(calls, errors, strict=True)]

@@ -19,7 +19,7 @@ from foldreg.training.courses import RECONSTRUCTIONS, Course
 
 CHECKPOINT_VERSION = 1
 _UNNAMED_COURSE = {"network": "ppf-pyramid", "scans": "generated"}  # what a checkpoint that names none holds
-_FEEDS, _BATCHES_BETWEEN_FEEDS = 2, 40
+_FEEDS, _BATCHES_BETWEEN_FEEDS = 3, 40
 _STEPS_PER_REPORT = 20
 _SECONDS_PER_CHECKPOINT = 30
 
