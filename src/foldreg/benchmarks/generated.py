@@ -4,10 +4,11 @@ import numpy as np
 
 from foldreg.benchmarks.views import SensorView
 from foldreg.cloud import Cloud
+from foldreg.geometry.transforms import unit
 from foldreg.training.scenes.halls import build_hall
 from foldreg.training.scenes.parts import machined_part
 from foldreg.training.scenes.scanners import Lidar, View, merge, range_image
-from foldreg.training.scenes.shapes import join, unit
+from foldreg.training.scenes.shapes import join
 from foldreg.training.scenes.stage import Stage
 from foldreg.training.scenes.streets import build_street
 from foldreg.training.scenes.surveys import standpoint

@@ -131,9 +131,7 @@ class CopyFinder:
         return poses if self.part is self.pair.moving else invert(poses)
 
     def _admits(self, poses: np.ndarray, voxels: float = 4.0) -> np.ndarray:
-        slack = voxels * self.search.frame.voxel_size
-        shares = np.array_split(self._turned(poses), len(poses) // 128 + 1)  # `admits` compares each with each
-        return np.concatenate([self.pair.admits(share, slack) for share in shares])
+        return self.pair.admits(self._turned(poses), voxels * self.search.frame.voxel_size)
 
     def _spread(self, poses: np.ndarray) -> np.ndarray:
         """The first few poses, so that one symmetric copy does not crowd out the others."""

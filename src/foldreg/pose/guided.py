@@ -13,11 +13,11 @@ from foldreg.pose.motion import FREEDOMS, small_motion
 from foldreg.pose.pair import Pairing
 from foldreg.pose.ranking import Ranking, rank
 from foldreg.pose.rivals import find_repeats
+from foldreg.pose.search import SURE_ENOUGH
 
 SLACK = 1.0  # voxels by which a coarse pose may miss what the user knows
 _HYPOTHESES = 16
 _STARTS = 24  # around the guess
-_SURE = 0.98
 _LEAST_COPY_SCORE = -2.0  # for noisy scans, in which no finer evidence could expose a false copy
 
 
@@ -51,7 +51,9 @@ def with_prior(ranking: Ranking, pair: Pairing, is_precise: bool, mapper: Mapper
         if len(copies) and pair.distances(copies, best[None]).min() < SAME_POSE * voxel_size:
             scores = np.where(np.arange(len(kept)) == index, ranking.scores[0], narrowed.scores)
             return replace(narrowed, scores=scores).take(np.argsort(-scores, kind="stable")), ""
-    is_outdone = not is_precise and ranking.chances[0] >= _SURE and (pair.prior.within or narrowed.chances[0] < 0.5)
+    is_outdone = (
+        not is_precise and ranking.chances[0] >= SURE_ENOUGH and (pair.prior.within or narrowed.chances[0] < 0.5)
+    )
     return narrowed, beyond_reason(pair) if is_outdone else ""
 
 

@@ -99,7 +99,8 @@ class Pairing:
         """Whether each of the poses (H, 4, 4) comes within `slack` of what the user's knowledge allows."""
         if not self.prior.narrows:
             return np.ones(len(poses), np.bool_)
-        admitted = self.distances(poses, self.held(poses)).diagonal() <= slack
+        shares = np.array_split(poses, len(poses) // 128 + 1)  # `distances` compares each with each
+        admitted = np.concatenate([self.distances(share, self.held(share)).diagonal() for share in shares]) <= slack
         if self.guess is not None and self.prior.within:
             admitted &= self.distances(poses, self.start[None])[:, 0] <= self.prior.within + slack
         return admitted

@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from foldreg.executors.threads import Mapper
+from foldreg.geometry.scale import is_too_small
 from foldreg.geometry.transforms import scale_of
 from foldreg.geometry.voxel_frame import VoxelFrame
 from foldreg.model import Model
 from foldreg.pose.attempt import make_attempt
+from foldreg.pose.candidates import Proposer
 from foldreg.pose.decision import fine_answer
 from foldreg.pose.finishing import Finisher
 from foldreg.pose.pair import Pairing
@@ -28,33 +31,53 @@ _UNITS = {
 _LEAST_RATIO = 2.0  # two scans of one thing often differ in size by less than this
 _SLACK = 3.2
 _STEP = 1.18  # descriptors bear half of this
-_STEPS = 6  # each way from the scale at which the two scans cover the same area
+_STEPS = 9  # each way from the scale at which the two scans cover the same area
 _SURE = 3.5  # the ranker's score that ends the tries
 _FINALISTS = 3
 
 
+class _Trial(NamedTuple):
+    """What the search makes of a pair at one scale."""
+
+    pair: Pairing
+    ranking: Ranking
+
+    def score(self) -> float:
+        return float(self.ranking.scores[0])
+
+    def at_its_scale(self) -> Pairing:
+        """With the scale at which the likeliest pose fits best."""
+        finisher = Finisher(self.pair, self.ranking.attempt.frame.voxel_size, map)
+        factor = np.clip(scale_of(finisher.pose(finisher.fit(self.ranking.poses[0], 0.5))), 1 / _STEP, _STEP)
+        return self.pair.rescaled(1 / factor if self.pair.is_swapped else factor)
+
+
 def with_scale_found(pair: Pairing, model: Model, seed: int, mapper: Mapper) -> Pairing:
-    """The pair with the source at about the target's scale, starting from the guess's scale if there is one."""
+    """The pair with the source at about the target's scale, starting from the guess's scale if there is one.
+
+    A quick look at each scale settles most pairs. The others get a hard look at each, and the whole search at the best.
+    """
     frame = VoxelFrame.random(usual_voxel_size(pair.target), np.random.default_rng(seed))
     middle = 1.0 if pair.guess is not None else math.sqrt(pair.target.coverage.area / pair.source.coverage.area)
     pair.target.voxels(frame, model)
 
-    def look(step: int) -> tuple[Pairing, Ranking]:
-        scaled = pair.rescaled(middle * _STEP**step)
-        return scaled, _first_look(scaled, frame, model, map, hard=False)
+    def look(scaled: Pairing, hard: bool) -> _Trial:
+        return _Trial(scaled, _first_look(scaled, frame, model, map, hard))
 
-    def at_its_scale(scaled: Pairing, ranking: Ranking) -> tuple[Pairing, Ranking]:
-        finisher = Finisher(scaled, frame.voxel_size, map)
-        factor = np.clip(scale_of(finisher.pose(finisher.fit(ranking.poses[0], 0.5))), 1 / _STEP, _STEP)
-        scaled = scaled.rescaled(1 / factor if scaled.is_swapped else factor)
-        return scaled, _first_look(scaled, frame, model, map, hard=ranking.scores[0] < _SURE)
+    def search(scaled: Pairing) -> _Trial:
+        return _Trial(scaled, Proposer(model, seed=seed)(scaled, map))
 
-    tries: list[tuple[Pairing, Ranking]] = []
-    for steps in zip(range(0, -_STEPS - 1, -1), range(1, _STEPS + 2), strict=True):
-        tries = sorted([*tries, *mapper(look, steps)], key=lambda one: -one[1].scores[0])[:_FINALISTS]
-        if tries[0][1].scores[0] > _SURE:
-            return at_its_scale(*tries[0])[0]
-    return max(mapper(lambda one: at_its_scale(*one), tries), key=lambda one: one[1].scores[0])[0]
+    tried: list[Pairing] = []
+    for steps in zip(range(0, -_STEPS, -1), range(1, _STEPS + 1), strict=True):
+        tried += [pair.rescaled(middle * _STEP**step) for step in steps]
+        if (best := max(mapper(look, tried[-2:], (False, False)), key=_Trial.score)).score() > _SURE:
+            return best.at_its_scale()
+    looks = sorted(mapper(lambda scaled: look(scaled, True), tried), key=_Trial.score, reverse=True)
+    if looks[0].score() > _SURE:
+        return looks[0].at_its_scale()
+    finalists = [tried[0], *mapper(_Trial.at_its_scale, looks[:_FINALISTS])]
+    searchable = [one for one in finalists if not is_too_small(one.moving.coverage, one.fixed.coverage)]
+    return max(mapper(search, searchable), key=_Trial.score, default=looks[0]).at_its_scale()
 
 
 def unit_advice(pair: Pairing, model: Model, mapper: Mapper) -> str:

@@ -5,13 +5,13 @@ import sys
 import numpy as np
 from scipy.optimize import minimize
 
-from foldreg.geometry.transforms import pose_distances, translation
+from foldreg.geometry.transforms import pose_distances, translation, unit
 from foldreg.pose.copy_finder import CopyFinder
 from foldreg.pose.pair import Pairing
 from foldreg.training.scenes.chance import Rng, log_uniform
 from foldreg.training.scenes.objects import build_object
 from foldreg.training.scenes.scanners import sample_surface
-from foldreg.training.scenes.shapes import join, unit
+from foldreg.training.scenes.shapes import join
 from foldreg.training.scenes.stage import Stage
 from foldreg.training.scenes.tables import depth_frame, lay_table
 

@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from foldreg.geometry.transforms import unit
 from foldreg.training.scenes.chance import Rng, heading, pick, sometimes
 from foldreg.training.scenes.clutter import bag, books, cloth, gadget, lamp, plant, screen, strew, thing
-from foldreg.training.scenes.shapes import CORNERS, Mesh, box, cushion, cylinder, join, lathe, rod, sheet, unit
+from foldreg.training.scenes.shapes import CORNERS, Mesh, box, cushion, cylinder, join, lathe, rod, sheet
 
 
 def _legs(rng: Rng, width: float, depth: float, height: float) -> list[Mesh]:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from foldreg.geometry.transforms import unit
 from foldreg.training.scenes.chance import Noise, Rng, log_uniform, pick, pick_weighted, sometimes
 from foldreg.training.scenes.clay import Clay
 from foldreg.training.scenes.parts import machined_part, moulded_part, sheet_part
-from foldreg.training.scenes.shapes import Mesh, angles_of, rotation, unit
+from foldreg.training.scenes.shapes import Mesh, angles_of, rotation
 
 _MIRROR = np.array([-1, 1, 1])
 

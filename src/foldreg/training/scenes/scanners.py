@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldreg.geometry.downsampling import label_voxels, mean_by_label
-from foldreg.geometry.transforms import apply_transform, random_motion, rigid
+from foldreg.geometry.transforms import apply_transform, random_motion, rigid, unit
 from foldreg.training.scenes.chance import Noise, Rng, heading, log_uniform, sometimes
-from foldreg.training.scenes.shapes import Mesh, angles_of, rotation, unit
+from foldreg.training.scenes.shapes import Mesh, angles_of, rotation
 from foldreg.training.scenes.stage import MISS, Stage
 
 View = tuple[np.ndarray, np.ndarray]  # a sensor's position (3,) and the points (N, 3) seen from there

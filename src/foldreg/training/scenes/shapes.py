@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.transforms import apply_transform, rigid
+from foldreg.geometry.transforms import apply_transform, rigid, unit
 from foldreg.training.scenes.chance import Rng, warp
 
 Vector = Sequence[float] | np.ndarray
@@ -25,10 +25,6 @@ def rotation(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndar
     about_x = np.array([[1, 0, 0], [0, cos_x, -sin_x], [0, sin_x, cos_x]])
     about_y = np.array([[cos_y, 0, sin_y], [0, 1, 0], [-sin_y, 0, cos_y]])
     return about_z @ about_x @ about_y
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors) + 1e-30)[..., None]
 
 
 def angles_of(direction: np.ndarray) -> tuple[float, float]:

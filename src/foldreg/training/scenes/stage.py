@@ -6,7 +6,8 @@ import numpy as np
 from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
 
-from foldreg.training.scenes.shapes import Mesh, unit
+from foldreg.geometry.transforms import unit
+from foldreg.training.scenes.shapes import Mesh
 
 MISS = 1e4  # the distance of a ray that hits nothing; finite, so that arithmetic on it stays quiet
 

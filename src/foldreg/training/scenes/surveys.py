@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldreg.geometry.transforms import rigid
+from foldreg.geometry.transforms import rigid, unit
 from foldreg.training.scenes.chance import Rng, heading, log_uniform, pick, pick_weighted
 from foldreg.training.scenes.country import build_country
 from foldreg.training.scenes.halls import build_hall
@@ -21,7 +21,7 @@ from foldreg.training.scenes.scanners import (
     sample_surface,
     turn_rays,
 )
-from foldreg.training.scenes.shapes import Mesh, angles_of, join, rotation, unit
+from foldreg.training.scenes.shapes import Mesh, angles_of, join, rotation
 from foldreg.training.scenes.stage import Stage
 from foldreg.training.scenes.streets import build_street
 from foldreg.training.scenes.tables import depth_frame, lay_table
