@@ -27,7 +27,6 @@ COMMANDS = (
     "fuse",
 )
 RESEARCH_COMMANDS = ("describe", "train", "plot", "bench")
-_SCIPY_BLAS = "scipy.linalg.cython_blas"
 
 
 class _Commands(TyperGroup):
@@ -115,11 +114,7 @@ def _options(
 def _run_briskly() -> None:
     """Most of a short run goes on loading and unloading libraries. Only a process of our own may be cut like this."""
     gc.set_threshold(200_000)  # Numba loads so many objects that collecting them as usual takes a fifth of the run
-    # Aligning does no large matrix product, so neither BLAS's threads nor Numba's link to SciPy's BLAS is needed.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.modules[_SCIPY_BLAS] = None  # type: ignore[assignment]
-    import_module("numba.np.arraymath")  # looks for it once, and now finds nothing
-    del sys.modules[_SCIPY_BLAS]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # aligning does no large matrix product
     try:
         app(prog_name="foldreg")
     except SystemExit as ending:  # every file is closed by now

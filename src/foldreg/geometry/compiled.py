@@ -17,18 +17,18 @@ import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything in fast-math but the assumption that NaN and infinity never occur.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and keep the machine code on disk, where there is a folder to write to."""
-    # A kernel that is called, not inlined, may be linked to either of two copies that round differently, and the
-    # first run would then not match later ones.
-    compiled: Any = numba.njit(nogil=True, forceinline=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):
         compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
@@ -39,6 +39,12 @@ class _KernelCache(FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
         return *super()._index_key(sig, codegen), hashlib.sha256(_ingredients(self._py_func).encode()).hexdigest()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first load all of its compiler, and SciPy's BLAS. Finished code needs only its runtime."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next run's time
@@ -64,9 +70,18 @@ def _ingredients(value: Any) -> str:
     return repr(value) if isinstance(value, Number | str | bytes) else repr(getattr(value, "_fields", None))
 
 
+def subroutine(function: Function) -> Function:
+    """A helper for kernels. It is compiled once, and then copied into each of them.
+
+    A kernel must not call another kernel: it may be linked to either of two copies that round differently, and the
+    first run would then not match later ones.
+    """
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
 def inlined(function: Function) -> Function:
-    """A helper for kernels. Inlining spares the reference counting that passing arrays would cost on each call."""
-    return cast(Function, numba.njit(inline="always", fastmath=_FAST_MATH, error_model="numpy")(function))
+    """A helper that is compiled anew in each kernel, which spares the reference counting of the arrays passed."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 class _FirstRunNotice(event.Listener):

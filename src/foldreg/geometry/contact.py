@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import inlined, kernel
+from foldreg.geometry.compiled import inlined, subroutine
 from foldreg.geometry.proximity import look_up, transformed
 
 Real = float | np.float32
@@ -51,7 +51,7 @@ def is_over(at: Touch, squared_reach: float) -> bool:
     return at.near >= 0 and bool(at.squared_distance - at.depth * at.depth < squared_reach)
 
 
-@kernel
+@subroutine
 def set_jacobian(row: np.ndarray, x: Real, y: Real, z: Real, nx: Real, ny: Real, nz: Real) -> None:
     """How a point's height above a plane changes with a small rotation (first three) and translation (next three)."""
     row[0], row[1], row[2], row[3], row[4], row[5] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import kernel
+from foldreg.geometry.compiled import kernel, subroutine
 from foldreg.geometry.neighbours import Tree, closest, neighbourhoods, squared_gap
 from foldreg.geometry.vectors import Vector, dot, minus, plus, row
 
@@ -77,7 +77,7 @@ def _new_ball() -> _Ball:
     return _Ball(np.zeros((3, _MOST_GATHERED), Single), np.zeros(5, Single))
 
 
-@kernel
+@subroutine
 def _gather(tree: Tree, centre: Vector, radius: float, ball: _Ball) -> None:
     """Where there are too many points, take every second one, every fourth, and so on."""
     points, _, boxes, spans = tree
@@ -105,7 +105,7 @@ def _gather(tree: Tree, centre: Vector, radius: float, ball: _Ball) -> None:
     ball.extent[3], ball.extent[4] = radius, padded
 
 
-@kernel
+@subroutine
 def _within_ball(tree: Tree, place: Vector, needed: float, radius: float, ball: _Ball) -> Vector:
     """Have `ball` hold all points within `needed` radii of `place`. Returns `place` from the ball's centre."""
     extent = ball.extent
@@ -116,7 +116,7 @@ def _within_ball(tree: Tree, place: Vector, needed: float, radius: float, ball: 
     return minus(place, place)
 
 
-@kernel
+@subroutine
 def _plane(ball: _Ball, centre: Vector, radius: float) -> tuple[int, Vector, float, float]:
     """The number of points within `radius`, their normal, and their standard deviations across and along it."""
     offsets, limit = ball.offsets, Single(radius * radius)
@@ -148,7 +148,7 @@ def _plane(ball: _Ball, centre: Vector, radius: float) -> tuple[int, Vector, flo
     return int(count), (Single(v[0]), Single(v[1]), Single(v[2])), width, thickness
 
 
-@kernel
+@subroutine
 def _heights(ball: _Ball, centre: Vector, normal: Vector, radius: float) -> tuple[int, float, float]:
     """The number of points in a cylinder as tall as it is wide, and the mean and variance of their heights."""
     offsets, limit = ball.offsets, Single(radius * radius)

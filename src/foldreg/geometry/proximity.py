@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import inlined, kernel
+from foldreg.geometry.compiled import inlined, kernel, subroutine
 from foldreg.geometry.downsampling import label_voxels
 
 CELL = 1.25  # the table answers within at least two cells of any point
@@ -45,7 +45,7 @@ def _find_slot(slots: np.ndarray, x: int, y: int, z: int) -> tuple[int, int]:
     return key, slot
 
 
-@kernel
+@subroutine
 def look_up(slots: np.ndarray, cells: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -> int:
     """The index of the point nearest to the middle of this place's cell, or -1 where none is close."""
     i, j, k = int(np.floor(x * (1 / CELL))), int(np.floor(y * (1 / CELL))), int(np.floor(z * (1 / CELL)))
@@ -55,7 +55,7 @@ def look_up(slots: np.ndarray, cells: np.ndarray, x: np.float32, y: np.float32, 
     return cells[slots[slot, 1], (i & 3) * 16 + (j & 3) * 4 + (k & 3)] & (MOST_POINTS - 1)
 
 
-@kernel
+@subroutine
 def transformed(pose: np.ndarray, vectors: np.ndarray, i: int, w: float) -> tuple[np.float32, np.float32, np.float32]:
     """Row `i` of `vectors` under `pose`: as a point if `w` is 1, as a direction if it is 0."""
     x, y, z = vectors[i, 0], vectors[i, 1], vectors[i, 2]

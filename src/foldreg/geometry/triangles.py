@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import kernel
+from foldreg.geometry.compiled import kernel, subroutine
 from foldreg.geometry.vectors import Index, Vector, cross, dot, minus, plus, row
 
 _LEAF_SIZE = 5
@@ -91,7 +91,7 @@ def signed_distances(
     return distances, closest  # which now holds the directions
 
 
-@kernel
+@subroutine
 def _edge(vertices: np.ndarray, start: Index, end: Index) -> Vector:
     return minus(row(vertices, end), row(vertices, start))
 
@@ -136,7 +136,7 @@ def _fill(
                 corners[slot, max(k - 1, 0), axis] = vertices[corner, axis]
 
 
-@kernel
+@subroutine
 def _grow(boxes: np.ndarray, box: Index, others: np.ndarray, other: Index, is_first: bool) -> float:
     """Widen a box to hold another, or start it as that one. Returns half its surface area."""
     area, length = 0.0, 0.0
@@ -185,7 +185,7 @@ def _split(
     return nodes
 
 
-@kernel
+@subroutine
 def _choose_cut(bounds: np.ndarray, start: Index, end: Index, bins: np.ndarray, tally: np.ndarray) -> tuple[int, float]:
     """The axis and the place to cut at. A sample of the triangles tells it well enough."""
     sample = range(start, end, 1 + (end - start) // 128)
@@ -226,7 +226,7 @@ def _choose_cut(bounds: np.ndarray, start: Index, end: Index, bins: np.ndarray, 
     return best_axis, cut
 
 
-@kernel
+@subroutine
 def _box_gap(boxes: np.ndarray, node: Index, x: float, y: float, z: float) -> float:
     """The squared distance to a node's box."""
     total = 0.0
@@ -237,18 +237,18 @@ def _box_gap(boxes: np.ndarray, node: Index, x: float, y: float, z: float) -> fl
     return 0.5 * total
 
 
-@kernel
+@subroutine
 def _height(planes: np.ndarray, slot: Index, k: int, x: float, y: float, z: float) -> float:
     return planes[slot, k, 0] * x + planes[slot, k, 1] * y + planes[slot, k, 2] * z + planes[slot, k, 3]
 
 
-@kernel
+@subroutine
 def search_stack() -> tuple[np.ndarray, np.ndarray]:
     """Working memory for `closest_point`: make it once, outside the loop over queries."""
     return np.zeros(_DEEPEST, np.uint32), np.empty(_DEEPEST)
 
 
-@kernel
+@subroutine
 def closest_point(
     tree: TriangleTree,
     query: Vector,
@@ -377,7 +377,7 @@ def _sign(
             closest[i, axis] = offset[axis] / distances[i] if squared > slack * slack else normal[axis]
 
 
-@kernel
+@subroutine
 def _pseudonormal(
     planes: np.ndarray,
     boxes: np.ndarray,

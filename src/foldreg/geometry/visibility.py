@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import kernel
+from foldreg.geometry.compiled import kernel, subroutine
 
 UNSEEN = 1e9
 
@@ -26,7 +26,7 @@ def build_visibility(points: np.ndarray, normals: np.ndarray, sensor: np.ndarray
     return Visibility(sensor, ranges, _draw(offsets, normals, ranges) / len(points))
 
 
-@kernel
+@subroutine
 def _pixel(side: int, x: np.float32, y: np.float32, z: np.float32) -> tuple[int, int]:
     size = abs(x) + abs(y) + abs(z) + 1e-9
     u, v = x / size, y / size
@@ -35,7 +35,7 @@ def _pixel(side: int, x: np.float32, y: np.float32, z: np.float32) -> tuple[int,
     return int((u + 1) * 0.4999 * (side - 2)) + 1, int((v + 1) * 0.4999 * (side - 2)) + 1
 
 
-@kernel
+@subroutine
 def clearance(ranges: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -> float:
     """How far a place, given from the sensor, lies in front of all that was seen around its direction.
 

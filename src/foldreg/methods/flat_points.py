@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldreg.geometry.compiled import kernel
+from foldreg.geometry.compiled import kernel, subroutine
 from foldreg.geometry.neighbours import build_tree, within
 from foldreg.methods.view import View
 
@@ -33,7 +33,7 @@ def flat_points(view: View) -> np.ndarray:
     return rows
 
 
-@kernel
+@subroutine
 def _clear(flags: np.ndarray, starts: np.ndarray, members: np.ndarray, centre: int) -> int:
     cleared = 0
     for member in range(starts[centre], starts[centre + 1]):

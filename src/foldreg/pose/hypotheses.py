@@ -4,7 +4,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from foldreg.executors.threads import Mapper
-from foldreg.geometry.compiled import inlined, kernel
+from foldreg.geometry.compiled import inlined, kernel, subroutine
 from foldreg.pose.matching import Matches
 
 _LENGTH_TOLERANCE = 2.0  # voxels
@@ -53,7 +53,14 @@ def _fit_each(moving: np.ndarray, fixed: np.ndarray, fits: np.ndarray, poses: np
 
 
 @kernel
-def fit_of_matches(moving: np.ndarray, fixed: np.ndarray, pose: np.ndarray, fits: np.ndarray) -> None:
+def fit_of_matches(moving: np.ndarray, fixed: np.ndarray, poses: np.ndarray, fits: np.ndarray) -> None:
+    """Fill a row of `fits` for each of the poses."""
+    for index in range(len(poses)):
+        _fit_of_matches(moving, fixed, poses[index], fits[index])
+
+
+@subroutine
+def _fit_of_matches(moving: np.ndarray, fixed: np.ndarray, pose: np.ndarray, fits: np.ndarray) -> None:
     """Fill `fits` with how well each match agrees with `pose`: 1 for exactly, down to 0."""
     single = np.float32
     xx, xy, xz, tx = single(pose[0, 0]), single(pose[0, 1]), single(pose[0, 2]), single(pose[0, 3])
@@ -68,7 +75,7 @@ def fit_of_matches(moving: np.ndarray, fixed: np.ndarray, pose: np.ndarray, fits
         fits[k] = single(0.5) * (fit + abs(fit))
 
 
-@kernel
+@subroutine
 def set_rotation(pose: np.ndarray, w: float, x: float, y: float, z: float) -> None:
     """Write the rotation of a quaternion of any length into a pose."""
     s = 2 / (w * w + x * x + y * y + z * z)
@@ -155,7 +162,7 @@ def _grow(
         pose = poses[seed]
         for _ in range(3):
             _fit_pose(moving, fixed, fits, pose, scratch)
-            fit_of_matches(moving, fixed, pose, fits)
+            _fit_of_matches(moving, fixed, pose, fits)
         total = np.float32(0)
         for k in range(len(fits)):
             total += fits[k] * fits[k] * weights[k]
@@ -163,7 +170,7 @@ def _grow(
         support[seed] = total
 
 
-@kernel
+@subroutine
 def _fit_pose(moving: np.ndarray, fixed: np.ndarray, fits: np.ndarray, pose: np.ndarray, scratch: np.ndarray) -> None:
     """Horn's weighted least-squares pose, for points and normals together."""
     moments, matrix, squared = scratch[0], scratch[1], scratch[2]

@@ -78,8 +78,7 @@ def verify(
     backward, _ = _tally(invert(poses), fixed, moving, baselines.fixed, baselines.sharpness)
     hessian, centres, radii = _centred_hessian(moments)
     fits = np.empty((len(poses), len(matches.weights)), np.float32)
-    for pose, row in zip(poses, fits, strict=True):
-        fit_of_matches(matches.moving, matches.fixed, pose, row)
+    fit_of_matches(matches.moving, matches.fixed, poses, fits)
     sizes = [len(voxels.features) for voxels in (moving, fixed)]
     hidden = [100 * voxels.visibility.hidden_share for voxels in (moving, fixed)]
     columns = [  # as FEATURES names them
