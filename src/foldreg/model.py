@@ -20,7 +20,7 @@ class Model:
     sharpness: float = ppf_pyramid.SHARPNESS  # which the matcher has built in
     device: Device = "cpu"
 
-    def load(self) -> "Model":
+    def load(self) -> Model:
         """Load the descriptor network now, before two threads would each do it."""
         load_network(self.descriptor, self.device)
         return self

@@ -43,7 +43,7 @@ class Scan:
     _described: dict[tuple[float, bytes, Model], Voxels] = field(default_factory=dict, init=False, repr=False)
     _surface: list[DenseSurface] = field(default_factory=list, init=False, repr=False)
 
-    def scaled(self, factor: float) -> "Scan":
+    def scaled(self, factor: float) -> Scan:
         """The same scan in another unit."""
         if factor == 1:
             return self
@@ -54,7 +54,7 @@ class Scan:
         free_space = self.free_space and self.free_space.scaled(factor)
         return replace(self, **lengths, **units, coverage=coverage, cloud=cloud, free_space=free_space)
 
-    def in_unit(self, unit: float | None) -> "Scan":
+    def in_unit(self, unit: float | None) -> Scan:
         """The same scan in a unit of so many metres. It stays as it is unless both units are known."""
         return self.scaled(unit_ratio(self.unit, unit))
 

@@ -14,7 +14,7 @@ def street(seed, count):
     rng = np.random.default_rng(seed)
     sweeps = [rng.permutation(scan.points)[:6000] for scan in generate_scans("street", rng)[:count]]
     motions = np.array([random_motion(rng, reach=50) for _ in sweeps])
-    return SimpleNamespace(scans=list(map(apply_transform, motions, sweeps)), poses=np.linalg.inv(motions))
+    return SimpleNamespace(scans=list(map(apply_transform, motions, sweeps, strict=True)), poses=np.linalg.inv(motions))
 
 
 @pytest.fixture(scope="session")

@@ -63,7 +63,7 @@ def motions():
 
 @pytest.fixture(scope="module")
 def moved(scans, motions):
-    return list(map(apply_transform, motions, scans))
+    return list(map(apply_transform, motions, scans, strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,10 @@ def test_like_rooms_along_a_corridor_are_not_folded_onto_each_other():
         eyes += [(x + door, -2.7, 1.5), (x + door, -0.6, 1.6)]
     scans = [tripod(join(parts), eye, rng, step=1.0) for eye in eyes]
     motions = [level_motion(rng) for _ in scans]
-    assert max(errors(foldreg.align(list(map(apply_transform, motions, scans))).poses, motions, scans)) < 0.003
+    assert (
+        max(errors(foldreg.align(list(map(apply_transform, motions, scans, strict=True))).poses, motions, scans))
+        < 0.003
+    )
 
 
 @pytest.mark.parametrize("fault", ["mirrored", "rescaled", "look-alike"])
@@ -163,7 +166,7 @@ def test_a_project_keeps_its_stations_and_gets_their_new_poses(scans, tmp_path):
     truths = np.array([site @ rigid(level_motion(rng)[:3, :3], eye) for eye in STATIONS])
     slips = [np.eye(4), level_motion(rng, 1, 0.05), level_motion(rng, 1, 0.05)]
     stored = site @ slips @ invert(site) @ truths
-    points = np.vstack(list(map(apply_transform, site @ slips, scans)))
+    points = np.vstack(list(map(apply_transform, site @ slips, scans, strict=True)))
     numbers = np.repeat(np.arange(3, dtype=np.uint8), list(map(len, scans)))
     native = Native("e57", len(points), ([{"name": name} for name in ("Hall", "a/b", "Door 2.1")], False))
     foldreg.write(tmp_path / "site.e57", foldreg.Cloud(points, {"scan": numbers}, scan_poses=stored, native=native))

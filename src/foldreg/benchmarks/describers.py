@@ -39,7 +39,7 @@ class OwnDescriber:
     threads: int | None = None
 
     @classmethod
-    def of(cls, label: str, descriptor: str | None, model: Path | None, **settings: Any) -> "OwnDescriber":
+    def of(cls, label: str, descriptor: str | None, model: Path | None, **settings: Any) -> OwnDescriber:
         return cls(label, choose_descriptor(descriptor, model, "cpu").name, model, model_digest(model), **settings)
 
     def __call__(self, shown: ShownFragment) -> Described:

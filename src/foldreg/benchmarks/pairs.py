@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -15,8 +15,6 @@ ROOM_RMSE_LIMIT = 0.2
 OBJECT_RMSE_LIMIT_IN_RESOLUTIONS = 5.0
 LIDAR_TRANSLATION_LIMIT = 0.5
 LIDAR_DEGREES_LIMIT = 1.0
-
-Item = TypeVar("Item")
 
 
 class PoseError(NamedTuple):
@@ -51,11 +49,11 @@ class Pair:
             return PoseError(right=False, error=None)
         return self.rule(np.linalg.solve(self.truth, target_from_source), self.load_source().points)
 
-    def holding(self, source: SensorView, target: SensorView) -> "Pair":
+    def holding(self, source: SensorView, target: SensorView) -> Pair:
         """The same pair with its views in memory."""
         return replace(self, load_source=lambda: source, load_target=lambda: target)
 
-    def without_views(self) -> "Pair":
+    def without_views(self) -> Pair:
         """For a worker, which has no files. The views travel beside the pair, and `holding` puts them back."""
         return replace(self, load_source=_not_sent, load_target=_not_sent)
 
@@ -106,7 +104,7 @@ def draw_of(pair_id: str) -> int:
     return int(number) if mark and number.isdecimal() else 1
 
 
-def evenly_spaced(items: Sequence[Item], count: int) -> list[Item]:
+def evenly_spaced[Item](items: Sequence[Item], count: int) -> list[Item]:
     """Up to `count` items, spread over the sequence."""
     count = min(count, len(items))
     return [items[k * len(items) // count] for k in range(count)]

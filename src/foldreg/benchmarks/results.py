@@ -5,7 +5,7 @@ import platform
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from foldreg.descriptors.choice import choose_descriptor
 from foldreg.errors import InputError
@@ -29,10 +29,7 @@ class Row:
     tuning: bool
 
 
-RowType = TypeVar("RowType", bound=Row)
-
-
-class ResultsFile(Generic[RowType]):
+class ResultsFile[RowType: Row]:
     """Opens `path` to resume it, or starts it if it is absent or `fresh` is set."""
 
     def __init__(
@@ -58,7 +55,7 @@ class ResultsFile(Generic[RowType]):
         self.rows[row.pair, row.method] = row
 
 
-def read_results(path: Path, row_type: Callable[..., RowType]) -> tuple[dict[str, Any], list[RowType]]:
+def read_results[RowType: Row](path: Path, row_type: Callable[..., RowType]) -> tuple[dict[str, Any], list[RowType]]:
     """The settings and rows of a results file, which is left as it is."""
     with named(path):
         lines = path.read_bytes().split(b"\n")[:-1]  # what follows the last line break was cut off by a kill

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from foldreg.benchmarks.methods import Estimate, PoseMethod
-from foldreg.benchmarks.pairs import Item, Pair, motion_for
-from foldreg.benchmarks.results import ResultsFile, Row, RowType
+from foldreg.benchmarks.pairs import Pair, motion_for
+from foldreg.benchmarks.results import ResultsFile, Row
 from foldreg.benchmarks.views import SensorView
 from foldreg.executors import Executor, Track
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import invert
 
 
-def run_missing(
+def run_missing[Item, RowType: Row](
     results: ResultsFile[RowType] | None,
     tasks: Mapping[tuple[str, str], Item],
     work: Callable[..., RowType],
@@ -65,7 +65,7 @@ class Trial:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pair: Pair, plain: bool = False) -> "Trial":
+    def of(cls, pair: Pair, plain: bool = False) -> Trial:
         source, target = pair.load_source(), pair.load_target()
         motions = motion_for(f"{pair.id}/source", source, plain), motion_for(f"{pair.id}/target", target, plain)
         return cls(pair.holding(replace(source, resolution=target.resolution), target), *motions)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from foldreg.benchmarks.feature_matching import INLIER_RATIO_TO_MATCH, MatchRow
 from foldreg.benchmarks.pairs import draw_of
-from foldreg.benchmarks.results import RowType
+from foldreg.benchmarks.results import Row
 from foldreg.benchmarks.runner import PoseRow
 
 CONFIDENCE_EDGES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1.0)
@@ -47,7 +47,9 @@ class Table(NamedTuple):
         cells = [[text(value) for value in row] for row in [self.header, *self.rows]]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-        lines = [" | ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]
+        lines = [
+            " | ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]) for row in cells
+        ]
         return f"{self.title}\n\n" + "".join(f"| {line} |\n" for line in lines)
 
 
@@ -129,24 +131,24 @@ def match_tables(summary: Figures) -> Iterator[Table]:
         yield from _suite_tables(f"features of {method}", figures, _MATCH_COLUMNS, "scene")
 
 
-def group_mean(rows: Sequence[RowType], share: Callable[[RowType], float]) -> float:
+def group_mean[RowType: Row](rows: Sequence[RowType], share: Callable[[RowType], float]) -> float:
     """In %, the mean over the groups of the mean over each one's rows."""
     return 100 * fmean(fmean(map(share, group)) for group in split(rows, "group").values())
 
 
-def parts(rows: Sequence[RowType]) -> dict[str, Sequence[RowType]]:
+def parts[RowType: Row](rows: Sequence[RowType]) -> dict[str, Sequence[RowType]]:
     apart = {"tuning": [row for row in rows if row.tuning], "other": [row for row in rows if not row.tuning]}
     return {name: part for name, part in {**apart, "all": rows}.items() if part}
 
 
-def split(rows: Sequence[RowType], field: str) -> dict[str, list[RowType]]:
+def split[RowType: Row](rows: Sequence[RowType], field: str) -> dict[str, list[RowType]]:
     groups: dict[str, list[RowType]] = {}
     for row in rows:
         groups.setdefault(getattr(row, field), []).append(row)
     return groups
 
 
-def _by_suite(
+def _by_suite[RowType: Row](
     rows: Sequence[RowType], figures: Callable[[Sequence[RowType]], Figures], shares: Iterable[str]
 ) -> Figures:
     """`figures` of each group and each part of each suite. Parts also get the mean of `shares` over their groups."""

@@ -3,7 +3,7 @@
 import zipfile
 from itertools import combinations
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -14,7 +14,7 @@ from foldreg.geometry.transforms import rigid
 from foldreg.io.damage import named
 from foldreg.io.folders import visible_entries
 
-Place: TypeAlias = Path | zipfile.Path
+type Place = Path | zipfile.Path
 """A file or folder, on disk or inside an archive."""
 
 TRUTH_FILE, PAIR_TRUTH_FILE, RESOLUTION_FILE = "groundTruth.txt", "groundTruth_pairwise.txt", "MeshRes.txt"

@@ -39,7 +39,7 @@ class SensorView:
     usual_count: float
 
     @classmethod
-    def of(cls, cloud: Cloud, viewpoint: np.ndarray | None = None) -> "SensorView":
+    def of(cls, cloud: Cloud, viewpoint: np.ndarray | None = None) -> SensorView:
         """A view that is in no set, seen from the origin by default."""
         resolution = mesh_resolution(cloud.points, cloud.faces, range_grid(cloud))[0]
         return cls(cloud, np.zeros(3) if viewpoint is None else viewpoint, resolution, len(valid_points(cloud)))
@@ -59,7 +59,7 @@ class SensorView:
         corners = self.cloud.points[self.cloud.faces]
         return KDTree(corners.mean(axis=1)), area_vectors(corners)
 
-    def moved(self, transform: np.ndarray) -> "SensorView":
+    def moved(self, transform: np.ndarray) -> SensorView:
         viewpoint = apply_transform(transform, self.viewpoint.reshape(-1, 3)).reshape(self.viewpoint.shape)
         return replace(self, cloud=move(self.cloud, transform), viewpoint=viewpoint)
 

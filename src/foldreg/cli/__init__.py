@@ -73,7 +73,7 @@ def _exit_statuses() -> Iterator[None]:
     try:
         yield
         return
-    except (typer.Exit, SystemExit, KeyboardInterrupt):
+    except typer.Exit, SystemExit, KeyboardInterrupt:
         raise
     except InputError as error:
         status, message = BAD_INPUT, str(error)

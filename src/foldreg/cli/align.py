@@ -181,7 +181,7 @@ def _track(title: str, work: Sequence[Any]) -> Iterable[Any]:
 
 
 def _write(
-    alignment: "Alignment",
+    alignment: Alignment,
     clouds: list[Any],
     output: Path | None,
     merged: str,
@@ -238,7 +238,7 @@ def _write(
     return list(remarks)
 
 
-def _summary(alignment: "Alignment") -> str:
+def _summary(alignment: Alignment) -> str:
     names, groups = alignment.names, alignment.groups
     lines = [f"No two of the {len(names)} scans fit together."]
     if groups:

@@ -69,7 +69,7 @@ def compare(
     _check_outputs(output, report, scan, reference, transform, force)
     guess = pairs.read_guess(init)
     pose = (io.read_matrix(transform) if transform else np.eye(4)) @ np.diag([*[source_scale] * 3, 1])
-    measured, against = map(load, (scan, reference), columns_for([scan, reference], columns))
+    measured, against = map(load, (scan, reference), columns_for([scan, reference], columns), strict=True)
 
     registration = None
     if align:
@@ -127,7 +127,7 @@ def _check_outputs(
         check_report_path(report, [scan, reference, transform, output], overwrite=force)
 
 
-def _summary(result: "Comparison", aligned_first: bool) -> str:
+def _summary(result: Comparison, aligned_first: bool) -> str:
     from foldreg.deviation.result import format_share
     from foldreg.io.matrix import format_matrix
 

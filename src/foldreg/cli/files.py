@@ -54,7 +54,7 @@ def columns_for(paths: list[Path], columns: str | None) -> list[str | None]:
     return [columns if path in named else None for path in paths]
 
 
-def load(path: Path, columns: str | None = None) -> "Stream":
+def load(path: Path, columns: str | None = None) -> Stream:
     """Open a cloud, showing progress."""
     from foldreg import io
 
@@ -62,14 +62,14 @@ def load(path: Path, columns: str | None = None) -> "Stream":
         return io.open_stream(path, columns)
 
 
-def moved(cloud: "Stream", transform: "np.ndarray", crs: "CoordinateSystem | None") -> "Stream":
+def moved(cloud: Stream, transform: np.ndarray, crs: CoordinateSystem | None) -> Stream:
     """A cloud moved into the coordinate system `crs`."""
     from foldreg import io
 
     return cloud.map(lambda chunk: replace(io.move(chunk, transform), crs=crs))
 
 
-def save(path: Path, cloud: "Stream", force: bool) -> None:
+def save(path: Path, cloud: Stream, force: bool) -> None:
     """Write a cloud, and say what its format could not hold."""
     from foldreg import io
 

@@ -49,7 +49,7 @@ def find(
         raise typer.Exit(pairs.NOT_ALIGNED)
 
 
-def summary(copies: "list[Registration]", part: Path, scene: Path) -> str:
+def summary(copies: list[Registration], part: Path, scene: Path) -> str:
     from foldreg.io.matrix import format_matrix
 
     if not copies:

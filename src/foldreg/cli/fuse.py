@@ -52,7 +52,7 @@ def fuse(
     typer.echo(_summary(made, output))
 
 
-def _summary(made: "Fusion", output: Path) -> str:
+def _summary(made: Fusion, output: Path) -> str:
     fused, lost = sum(len(fragment.frames) for fragment in made.fragments), made.without_pose
     frames = f"{fused:,} fused, {len(lost):,} skipped without a valid pose"
     if lost:

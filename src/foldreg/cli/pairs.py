@@ -50,14 +50,14 @@ class PairOutputs(NamedTuple):
     as_json: bool
     force: bool
 
-    def for_one_of_many(self, source: Path) -> "PairOutputs":
+    def for_one_of_many(self, source: Path) -> PairOutputs:
         """Each path is then a folder, with a file named after each source."""
         names = source.name, f"{source.stem}.matrix.txt", f"{source.stem}.html"
         cloud, matrix, report = (folder and folder / name for folder, name in zip(self[:3], names, strict=True))
         return self._replace(cloud=cloud, matrix=matrix, report=report)
 
 
-def read_guess(init: str | None) -> "np.ndarray | None":
+def read_guess(init: str | None) -> np.ndarray | None:
     import numpy as np
 
     from foldreg.io.matrix import read_matrix
@@ -67,7 +67,7 @@ def read_guess(init: str | None) -> "np.ndarray | None":
 
 def run_pairs(
     scans: list[Path],
-    solve: Callable[[Any, Any], "Registration"],
+    solve: Callable[[Any, Any], Registration],
     outputs: PairOutputs,
     columns: tuple[str | None, str | None, str | None],
 ) -> None:
@@ -101,7 +101,7 @@ def run_pairs(
         raise typer.Exit(NOT_ALIGNED)
 
 
-def summary(result: "Registration", source: Path, target: Path) -> str:
+def summary(result: Registration, source: Path, target: Path) -> str:
     from foldreg.io.matrix import format_matrix
 
     facts = {
@@ -152,9 +152,7 @@ def check_outputs(outputs: PairOutputs, inputs: list[Path]) -> None:
         check_report_path(report, [*inputs, cloud, matrix], overwrite=force)
 
 
-def _write(
-    result: "Registration", outputs: PairOutputs, inputs: list[Path], source: "Stream", target: "Stream"
-) -> None:
+def _write(result: Registration, outputs: PairOutputs, inputs: list[Path], source: Stream, target: Stream) -> None:
     from foldreg import io
 
     cloud, matrix, report, _, force = outputs

@@ -19,7 +19,7 @@ class PatchCloud(NamedTuple):
     keypoints: np.ndarray  # (K, 3), which need not be among the points
     keypoint_normals: np.ndarray  # (K, 3)
 
-    def at(self, rows: slice | np.ndarray) -> "PatchCloud":
+    def at(self, rows: slice | np.ndarray) -> PatchCloud:
         """The same scan with only some of its keypoints."""
         return self._replace(keypoints=self.keypoints[rows], keypoint_normals=self.keypoint_normals[rows])
 

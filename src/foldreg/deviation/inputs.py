@@ -38,7 +38,7 @@ class ValidRows:
     has_pile: bool  # Several points at the origin are a scanner's way to say "no return".
 
     @classmethod
-    def of(cls, stream: Stream, transform: np.ndarray | None = None) -> "ValidRows":
+    def of(cls, stream: Stream, transform: np.ndarray | None = None) -> ValidRows:
         stream = stream.map(lambda chunk: measurable(chunk, 1))
         _, sample, triplets = _random_rows(stream, max(_FEWEST_SAMPLED, stream.count // _ONE_IN))
         has_pile = _has_pile(stream, sample)

@@ -22,7 +22,7 @@ class Deviations(NamedTuple):
     directions: np.ndarray  # (N, 3) unit vectors along which the distances are measured
 
     @classmethod
-    def empty(cls, count: int) -> "Deviations":
+    def empty(cls, count: int) -> Deviations:
         zeros = np.zeros((2, count), np.float32)
         return cls(np.full(count, np.nan, np.float32), zeros[0], zeros[1], np.zeros((count, 3), np.float32))
 

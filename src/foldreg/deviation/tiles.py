@@ -32,9 +32,9 @@ class _Box(NamedTuple):
     bounds: np.ndarray  # (2, 3) the least and greatest corner
     halo: np.ndarray  # the same, with room for neighbours
     axis: int = 0
-    halves: tuple["_Box", ...] = ()
+    halves: tuple[_Box, ...] = ()
 
-    def leaves(self) -> list["_Box"]:
+    def leaves(self) -> list[_Box]:
         return [leaf for half in self.halves for leaf in half.leaves()] or [self]
 
 

@@ -48,7 +48,7 @@ class Outside(NamedTuple):
     radii: np.ndarray  # (K,) that hold those neighbours
     weights: np.ndarray  # (K,) how many points each stands for
 
-    def thinned(self, most: int) -> "Outside":
+    def thinned(self, most: int) -> Outside:
         """At most so many, the worst among them."""
         if len(self.points) <= most:
             return self

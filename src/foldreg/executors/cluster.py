@@ -17,7 +17,7 @@ import distributed
 
 from foldreg.errors import InputError, ResourceError
 from foldreg.executors.fingerprint import code_fingerprint
-from foldreg.executors.local import Executor, Result
+from foldreg.executors.local import Executor
 
 SECONDS_TO_ANSWER = 5
 SECONDS_BETWEEN_HEAD_COUNTS = 5
@@ -32,7 +32,7 @@ class Parcel:
         self.pickled = pickled
 
     @classmethod
-    def of(cls, value: Any) -> "Parcel":
+    def of(cls, value: Any) -> Parcel:
         return cls(cloudpickle.dumps(value))
 
     @cached_property
@@ -80,7 +80,9 @@ class ClusterExecutor(Executor):
             self._shared[id(value)] = shared
         return shared
 
-    def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> futures.Future[Result]:
+    def submit[Result](
+        self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any
+    ) -> futures.Future[Result]:
         parcels = [
             given if isinstance(given, distributed.Future) else Parcel.of(given)
             for given in (function, *arguments, *keywords.values())
@@ -112,7 +114,7 @@ class ClusterExecutor(Executor):
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # that scans make for a large graph
             return submit(*arguments, **options)
 
-    def _result(self, future: futures.Future[Result]) -> Result:
+    def _result[Result](self, future: futures.Future[Result]) -> Result:
         try:
             return future.result()
         except futures.CancelledError as error:
@@ -131,7 +133,7 @@ async def _is_scheduler(address: str) -> bool:
         security = distributed.Security().get_connection_args("client")
         async with asyncio.timeout(SECONDS_TO_ANSWER), distributed.rpc(address, connection_args=security) as peer:
             return (await peer.identity())["type"] == "Scheduler"
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return False
 
 

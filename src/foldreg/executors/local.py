@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from itertools import islice
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 Track = Callable[[Sequence[Any]], Iterable[Any]]
 """Wraps the work that is left, to show progress."""
@@ -29,7 +26,9 @@ class Executor(futures.Executor):
         """
         return value
 
-    def submit(self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> futures.Future[Result]:
+    def submit[Result](
+        self, function: Callable[..., Result], /, *arguments: Any, **keywords: Any
+    ) -> futures.Future[Result]:
         future: futures.Future[Result] = futures.Future()
         try:
             future.set_result(function(*arguments, **keywords))
@@ -37,7 +36,7 @@ class Executor(futures.Executor):
             future.set_exception(error)
         return future
 
-    def each(
+    def each[Item, Result](
         self,
         function: Callable[..., Result],
         items: Sequence[Item],
@@ -57,7 +56,7 @@ class Executor(futures.Executor):
             future = next(future for future in running if future in finished)
             yield running.pop(future), self._result(future)
 
-    def _result(self, future: futures.Future[Result]) -> Result:
+    def _result[Result](self, future: futures.Future[Result]) -> Result:
         return future.result()
 
 

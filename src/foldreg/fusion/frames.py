@@ -87,7 +87,7 @@ def _camera(values: Any, origin: str) -> Camera:
     problem = InputError("must be a 3x3 camera matrix, or fx, fy, cx and cy, with positive focal lengths")
     try:
         numbers = np.array(values, float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise problem from None
     if side := {9: 3, 16: 4}.get(len(numbers)):
         matrix = numbers.reshape(side, side)

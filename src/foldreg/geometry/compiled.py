@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from numbers import Number
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -19,14 +19,12 @@ from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Everything in fast-math but the assumption that NaN and infinity never occur.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use and keep the machine code on disk, where there is a folder to write to."""
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):
@@ -70,7 +68,7 @@ def _ingredients(value: Any) -> str:
     return repr(value) if isinstance(value, Number | str | bytes) else repr(getattr(value, "_fields", None))
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper for kernels. It is compiled once, and then copied into each of them.
 
     A kernel must not call another kernel: it may be linked to either of two copies that round differently, and the
@@ -79,7 +77,7 @@ def subroutine(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that is compiled anew in each kernel, which spares the reference counting of the arrays passed."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 

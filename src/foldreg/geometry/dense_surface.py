@@ -53,7 +53,7 @@ class Planes(NamedTuple):
         """The standard error of each normal, in radians."""
         return self.table[:, 8]
 
-    def take(self, rows: np.ndarray) -> "Planes":
+    def take(self, rows: np.ndarray) -> Planes:
         return Planes(self.table.take(rows, axis=0))
 
 

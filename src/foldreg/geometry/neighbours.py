@@ -19,7 +19,7 @@ class Tree(NamedTuple):
     boxes: np.ndarray  # (M, 6) the centre and half size of each node's bounds
     spans: np.ndarray  # (M, 3) each node's first point, the point after its last, and the node after its subtree
 
-    def renumbered(self) -> "Tree":
+    def renumbered(self) -> Tree:
         """The same tree, with searches giving rows of its own `points`, in which neighbours lie side by side."""
         return self._replace(order=np.arange(len(self.order), dtype=np.int32))
 

@@ -94,7 +94,7 @@ class FreeSpace(NamedTuple):
         places, ranges = _project(points - self.sensor, self.axes)
         return self.ranges.ravel()[_pixels(places, self.pixel, len(self.ranges))] - ranges
 
-    def scaled(self, factor: float) -> "FreeSpace":
+    def scaled(self, factor: float) -> FreeSpace:
         return self._replace(sensor=self.sensor * factor, ranges=self.ranges * factor)
 
 

@@ -27,7 +27,7 @@ class RayIndex:
     directions: Tree
 
     @classmethod
-    def of(cls, points: np.ndarray, sensor: np.ndarray) -> "RayIndex":
+    def of(cls, points: np.ndarray, sensor: np.ndarray) -> RayIndex:
         return cls(sensor, points - sensor, build_tree(unit(points - sensor)))
 
     def silhouette(self, points: np.ndarray, pixel: float) -> Silhouette | None:

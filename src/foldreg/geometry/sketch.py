@@ -29,13 +29,13 @@ class Sketch:
     tree: Tree
 
     @classmethod
-    def of(cls, points: np.ndarray) -> "Sketch":
+    def of(cls, points: np.ndarray) -> Sketch:
         """From (N, 3) float64 points that are measured in voxels."""
         tree = build_tree(downsample(points, 1.0)).renumbered()
         normals, _ = fit_normals(tree.points, tree.points, nearest(tree, tree.points, _NEIGHBOURS))
         return cls(tree.points, normals, _spread(tree), np.zeros(len(normals), np.bool_), tree)
 
-    def with_rims(self) -> "Sketch":
+    def with_rims(self) -> Sketch:
         """With more points where a flat surface ends, which face outwards as if a wall stood there.
 
         A plate seen from the front shows no wall, and nothing else would stop it from sliding.

@@ -16,7 +16,7 @@ class VoxelFrame:
     rotation: np.ndarray
 
     @classmethod
-    def random(cls, voxel_size: float, rng: np.random.Generator) -> "VoxelFrame":
+    def random(cls, voxel_size: float, rng: np.random.Generator) -> VoxelFrame:
         return cls(voxel_size, np.ascontiguousarray(random_motion(rng)[:3, :3]))
 
     def points_in(self, points: np.ndarray) -> np.ndarray:

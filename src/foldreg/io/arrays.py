@@ -29,7 +29,7 @@ def to_array(values: Any) -> np.ndarray:
         return np.ma.filled(values.astype(np.float64), np.nan)
     try:
         return np.asarray(values)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError("is not an (N, 3) array: its rows differ in length or are not numbers") from None
 
 

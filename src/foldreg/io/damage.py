@@ -81,7 +81,7 @@ def parsing(what: str) -> Iterator[None]:
     """Report whatever a parser raises as damage to `what`: libraries raise all kinds of errors on broken bytes."""
     try:
         yield
-    except (InputError, PermissionError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except InputError, PermissionError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     except MemoryError as error:
         raise InputError("is damaged, or too large for this machine's memory") from error

@@ -92,7 +92,7 @@ def _earlier_outputs(folder: Path) -> set[Path]:
     try:
         poses = json.loads((folder / "poses.json").read_bytes())
         scans = {Path(name).name for name in poses["names"]} if poses["format"] == "foldreg.alignment" else None
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         scans = None
     if scans is None:
         return set()

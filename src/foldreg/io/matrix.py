@@ -21,7 +21,7 @@ def format_matrix(transform: np.ndarray) -> str:
     """Four lines of aligned columns, with every digit that float64 holds."""
     cells = [[repr(value) for value in row] for row in np.asarray(transform, np.float64).tolist()]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "".join(" ".join(map(str.rjust, row, widths)) + "\n" for row in cells)
+    return "".join(" ".join(map(str.rjust, row, widths, strict=True)) + "\n" for row in cells)
 
 
 def write_matrix(path: str | os.PathLike[str], transform: np.ndarray, overwrite: bool = False) -> None:

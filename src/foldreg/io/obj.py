@@ -47,7 +47,7 @@ def read(path: Path) -> Cloud:
                     normals_follow_vertices &= others[1:] == [vertex]
             else:
                 keywords.add(keyword)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise InputError(f"line {number} is cut short or not valid OBJ: {line.strip()[:60]!r}") from None
 
     points, directions = np.reshape(positions, (-1, 3)), np.reshape(normals, (-1, 3))

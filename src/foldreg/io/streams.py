@@ -27,12 +27,12 @@ class Stream:
     read: Callable[[bool], Iterator[Cloud]]
 
     @classmethod
-    def of(cls, cloud: Cloud) -> "Stream":
+    def of(cls, cloud: Cloud) -> Stream:
         """A cloud that is already in memory."""
         return cls(len(cloud), cloud, lambda _: iter([cloud]))
 
     @classmethod
-    def start(cls, count: int, read: Callable[[bool], Iterator[Cloud]]) -> "Stream":
+    def start(cls, count: int, read: Callable[[bool], Iterator[Cloud]]) -> Stream:
         """Read the first chunk now, so that a file of the wrong kind is refused before any work."""
         return cls(count, next(read(True)), read)
 
@@ -45,7 +45,7 @@ class Stream:
         """Each chunk in turn."""
         return iter([self.head]) if self.is_whole else self.read(attributes)
 
-    def map(self, change: Callable[[Cloud], Cloud]) -> "Stream":
+    def map(self, change: Callable[[Cloud], Cloud]) -> Stream:
         """The stream with a `change`, which must keep every row, made to each chunk as it is read."""
         return Stream(self.count, change(self.head), lambda attributes: map(change, self.chunks(attributes)))
 

@@ -98,7 +98,7 @@ def signature_distances(source: Scale, target: Scale) -> np.ndarray:
     turns = (np.arange(_SECTORS) + np.arange(_SECTORS)[:, None]) % _SECTORS
 
     def products(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        size = np.prod(own.shape[1:])
+        size = int(np.prod(own.shape[1:]))
         turned = np.moveaxis(own[..., turns], -2, 0).reshape(-1, size)
         return (turned @ other.reshape(-1, size).T).reshape(_SECTORS, len(own), len(other))
 

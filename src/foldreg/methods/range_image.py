@@ -19,12 +19,12 @@ class RangeImage(NamedTuple):
     valid: np.ndarray  # (rows, columns)
     pitch: float  # the usual distance between neighbouring pixels' points
 
-    def coarser(self, pitch: float) -> "RangeImage":
+    def coarser(self, pitch: float) -> RangeImage:
         """Every nth row and column, as far apart as `pitch` allows."""
         step = max(int(pitch / self.pitch), 1)
         return RangeImage(self.pixels[::step, ::step].copy(), self.valid[::step, ::step].copy(), self.pitch * step)
 
-    def smoothed(self, sigma: float) -> "RangeImage":
+    def smoothed(self, sigma: float) -> RangeImage:
         """The grid gives the neighbours, but their weights go by distance in space, so no jump in depth is blurred."""
         pixels = np.zeros_like(self.pixels)
         _smooth(self.pixels, self.valid, np.float32(sigma), int(np.ceil(_REACH * sigma / self.pitch)), pixels)

@@ -23,7 +23,7 @@ class Viewpoint(NamedTuple):
     free_space: FreeSpace | None
 
     @classmethod
-    def of(cls, scan: Scan) -> "Viewpoint":
+    def of(cls, scan: Scan) -> Viewpoint:
         labels, _ = label_voxels(scan.points, np.sqrt(scan.coverage.area / _PROBES))
         return cls(scan.points[np.unique(labels, return_index=True)[1]], scan.free_space)
 

@@ -48,10 +48,10 @@ class Placement:
     witnesses: list[Contact]  # between all the scans that it brings together
     score: float
     seen_through: float
-    others: Sequence["Placement"] = ()  # that put the group elsewhere, best first
+    others: Sequence[Placement] = ()  # that put the group elsewhere, best first
 
     @property
-    def rivals(self) -> list["Placement"]:
+    def rivals(self) -> list[Placement]:
         return [other for other in self.others if other.score > self.score - _MARGIN]
 
     @property

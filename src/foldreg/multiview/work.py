@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from foldreg.executors import Executor, Track
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 Progress = Callable[[str], Track]
 """Given a stage's title, wraps that stage's work."""
@@ -18,7 +15,7 @@ class Work:
     executor: Executor
     progress: Progress | None = None
 
-    def each(
+    def each[Item, Result](
         self,
         title: str,
         function: Callable[..., Result],

@@ -43,7 +43,7 @@ class CopyFinder:
     mapper: Mapper
 
     @classmethod
-    def prepare(cls, pair: Pairing, part: Scan, seed: int, mapper: Mapper) -> "CopyFinder":
+    def prepare(cls, pair: Pairing, part: Scan, seed: int, mapper: Mapper) -> CopyFinder:
         scene = pair.fixed if part is pair.moving else pair.moving
         search = PartSearch.prepare(part, scene, seed, mapper)
         return cls(pair, part, search, Inspector.prepare(part, scene, search), mapper)

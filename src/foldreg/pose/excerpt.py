@@ -52,7 +52,7 @@ class Excerpt:
     pair: Pairing
 
     @classmethod
-    def of(cls, whole: Pairing, moving: Scan, fixed: Scan) -> "Excerpt":
+    def of(cls, whole: Pairing, moving: Scan, fixed: Scan) -> Excerpt:
         """From what is kept of the whole pair's moving scan and of its fixed one."""
         source, target = (fixed, moving) if whole.is_swapped else (moving, fixed)
         guess = whole.guess

@@ -23,7 +23,7 @@ class Precision(NamedTuple):
     information: np.ndarray  # (7, 7), zero along what is free or was not fitted
     pivot: np.ndarray  # about which it rotates and scales
 
-    def moved(self, pose: np.ndarray) -> "Precision":
+    def moved(self, pose: np.ndarray) -> Precision:
         """The same, in the frame that a 4x4 leads into. It also serves for the inverse of the pose that it is of."""
         linear, change = pose.copy(), np.eye(7)
         linear[:3, 3] = 0

@@ -31,7 +31,7 @@ class Pairing:
     @classmethod
     def prepare(
         cls, source: Any, target: Any, source_scale: float, mapper: Mapper, prior: Prior | None = None
-    ) -> "Pairing":
+    ) -> Pairing:
         prior = prior or Prior()
         if prior.motion == "planar":
             source, target = with_heights(source), with_heights(target)
@@ -45,14 +45,14 @@ class Pairing:
             guess[:3, :3] /= scale_of(guess)
         return cls(first, second, prior, guess)
 
-    def near(self, pose: np.ndarray, within: float) -> "Pairing":
+    def near(self, pose: np.ndarray, within: float) -> Pairing:
         """With one of the stages' poses, which may scale, as a guess that is off by at most `within`."""
         guess = invert(pose) if self.is_swapped else pose.copy()
         factor = scale_of(guess) if self.prior.motion == "similarity" else 1.0
         guess[:3, :3] /= factor
         return replace(self.rescaled(factor), prior=self.prior._replace(within=within), guess=guess)
 
-    def rescaled(self, factor: float) -> "Pairing":
+    def rescaled(self, factor: float) -> Pairing:
         """With the source enlarged."""
         return replace(self, source=self.source.scaled(factor))
 

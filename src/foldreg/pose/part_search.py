@@ -44,7 +44,7 @@ class PartSearch:
     is_backdrop: np.ndarray  # for each of the scene's points: on a plane too wide to be the part's
 
     @classmethod
-    def prepare(cls, part: Scan, scene: Scan, seed: int, mapper: Mapper) -> "PartSearch":
+    def prepare(cls, part: Scan, scene: Scan, seed: int, mapper: Mapper) -> PartSearch:
         frame = VoxelFrame.random(part_voxel_size(part, scene), np.random.default_rng(seed))
         small, large = mapper(lambda scan: Sketch.of(frame.points_in(scan.points)).with_rims(), (part, scene))
         table = build_pair_table(small.points[small.cells], small.normals[small.cells], CELL)

@@ -75,7 +75,7 @@ class Inspector:
     view: RayIndex | None
 
     @classmethod
-    def prepare(cls, part: Scan, scene: Scan, search: PartSearch) -> "Inspector":
+    def prepare(cls, part: Scan, scene: Scan, search: PartSearch) -> Inspector:
         frame, sensor = search.frame, scene.surface.sensor
         if sensor is None and is_camera_view(scene.points[:: len(scene.points) // 2000 + 1] + scene.centre):
             sensor = -scene.centre

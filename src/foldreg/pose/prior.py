@@ -57,7 +57,7 @@ def guess_between(prior: Prior, source: Scan, target: Scan) -> np.ndarray | None
 def _checked_matrix(given: Any) -> np.ndarray:
     try:
         matrix = np.array(given, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.empty(0)
     if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
         raise InputError("init: must be a 4x4 matrix of finite numbers")

@@ -30,7 +30,7 @@ class Ranking:
     def chances(self) -> np.ndarray:
         return chances(self.scores)
 
-    def take(self, rows: np.ndarray) -> "Ranking":
+    def take(self, rows: np.ndarray) -> Ranking:
         evidence = Evidence(*(part[rows] for part in self.evidence))
         return replace(self, poses=self.poses[rows], scores=self.scores[rows], evidence=evidence)
 
@@ -68,7 +68,10 @@ def with_chosen(ranking: Ranking, candidates: np.ndarray, mapper: Mapper = map) 
     def merged(new: np.ndarray, old: np.ndarray) -> np.ndarray:
         return np.concatenate([new[:1], old[~same]])[order]
 
-    poses, evidence = merged(own.poses, ranking.poses), Evidence(*map(merged, own.evidence, ranking.evidence))
+    poses, evidence = (
+        merged(own.poses, ranking.poses),
+        Evidence(*map(merged, own.evidence, ranking.evidence, strict=True)),
+    )
     return replace(
         ranking, poses=poses, scores=scores[order], evidence=evidence, chosen=int(order.argmin()), is_imposed=True
     )

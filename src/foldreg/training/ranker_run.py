@@ -60,5 +60,9 @@ def _round(weights: Path, seed: int, number: int, count: int) -> list[LabelledPo
             np.savez(file, features=features, right=right, ends=np.cumsum([len(one.right) for one in examples]))
     with np.load(path) as stored:
         return list(
-            map(LabelledPoses, *(np.split(stored[name], stored["ends"][:-1]) for name in LabelledPoses._fields))
+            map(
+                LabelledPoses,
+                *(np.split(stored[name], stored["ends"][:-1]) for name in LabelledPoses._fields),
+                strict=True,
+            )
         )

@@ -68,7 +68,7 @@ class ChildProcess:
             started = time.perf_counter()
             alarm.start()
             cause, reply = pickle.load(self._process.stdout)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+        except EOFError, OSError, ValueError, pickle.UnpicklingError:
             elapsed = time.perf_counter() - started
             cause = self._cause_of_death() if self.alive else f"timed out after {seconds or 0:g} s"
             raise ChildFailedError(cause, elapsed, elapsed) from None

@@ -65,7 +65,7 @@ class PicturedScan:
         cloud = cloud._replace(keypoints=self.dots.points[chosen])  # so that offsets lead to dots
         return gather_patches(cloud, build_tree(cloud.points), slice(None), PATCH_POINTS)
 
-    def pose_in(self, other: "PicturedScan") -> np.ndarray | None:
+    def pose_in(self, other: PicturedScan) -> np.ndarray | None:
         """The 4x4 from this scan into the other, if `register` trusts it."""
         result = foldreg.register(*(each._clean.points + each._clean.centre for each in (self, other)))
         return result.transform if result.verdict == "aligned" else None

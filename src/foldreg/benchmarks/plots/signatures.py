@@ -21,7 +21,7 @@ class Signature(NamedTuple):
     normals: np.ndarray  # (R, 3) with y >= 0, since the features cannot tell a pair from its mirror image
 
     @classmethod
-    def of(cls, pairs: np.ndarray) -> "Signature":
+    def of(cls, pairs: np.ndarray) -> Signature:
         """From (R, 4) pair features. A decoder's may not be those of any real pair, and get the nearest normal."""
         to_reference, to_other, between, distance = pairs.T
         sine, cosine, z = np.sin(to_reference), np.cos(to_reference), np.cos(between)

@@ -20,7 +20,7 @@ class Dots(NamedTuple):
     points: np.ndarray
     normals: np.ndarray
 
-    def rotated(self, rotation: np.ndarray) -> "Dots":
+    def rotated(self, rotation: np.ndarray) -> Dots:
         return Dots(self.points @ rotation.T, self.normals @ rotation.T)
 
 

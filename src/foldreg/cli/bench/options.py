@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from foldreg.benchmarks.results import FORMAT_VERSION, ResultsFile, RowType, environment
+from foldreg.benchmarks.results import FORMAT_VERSION, ResultsFile, Row, environment
 from foldreg.benchmarks.summary import Figures, Table
 from foldreg.cli.files import note
 from foldreg.cli.progress import resumable
@@ -50,7 +50,7 @@ def with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def open_results(
+def open_results[RowType: Row](
     path: Path,
     row_type: Callable[..., RowType],
     fresh: bool,

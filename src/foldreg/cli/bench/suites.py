@@ -14,7 +14,7 @@ from foldreg.benchmarks.domains import crossed_pairs, domain_pairs
 from foldreg.benchmarks.feature_matching import PLAIN, ROTATED, Describer, MatchRow, SceneMatcher
 from foldreg.benchmarks.methods import FOLDREG, GICP_SUFFIX, OPEN3D, method_named, peer_version
 from foldreg.benchmarks.pairs import Pair, sample_each_suite, with_draws
-from foldreg.benchmarks.results import ResultsFile, RowType, read_results
+from foldreg.benchmarks.results import ResultsFile, Row, read_results
 from foldreg.benchmarks.runner import PoseRow, run
 from foldreg.benchmarks.scans import scan_pairs
 from foldreg.benchmarks.threedmatch import Scene, find_scenes, registration_pairs, unrelated_pairs
@@ -102,7 +102,7 @@ class SuiteOptions:
         figures = summary.summarise_poses(self.register(name, data, sample_each_suite(pairs, self.every)))
         self.show(name, {"registration": figures}, summary.pose_tables(figures, "set", columns))
 
-    def _open(
+    def _open[RowType: Row](
         self, name: str, row: Callable[..., RowType], data: Sequence[Path], **settings: Any
     ) -> ResultsFile[RowType]:
         settings |= {

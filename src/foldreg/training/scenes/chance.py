@@ -1,21 +1,19 @@
 """Random choices and smooth random fields."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from foldreg.geometry.compiled import kernel
 
 Rng = np.random.Generator
-Option = TypeVar("Option")
 
 
-def pick(rng: Rng, options: Sequence[Option]) -> Option:
+def pick[Option](rng: Rng, options: Sequence[Option]) -> Option:
     return options[int(rng.integers(len(options)))]
 
 
-def pick_weighted(rng: Rng, weights: Mapping[Option, float]) -> Option:
+def pick_weighted[Option](rng: Rng, weights: Mapping[Option, float]) -> Option:
     bounds = np.cumsum(list(weights.values()))
     return list(weights)[np.searchsorted(bounds, rng.random() * bounds[-1])]
 

@@ -39,7 +39,7 @@ class Flaws:
     shine: Noise  # where dark and glossy things give out, which is much the same in every scan
 
     @classmethod
-    def random(cls, rng: Rng) -> "Flaws":
+    def random(cls, rng: Rng) -> Flaws:
         severity = rng.uniform(0, 0.3) if rng.random() < 0.1 else rng.uniform(0.6, 1.2)
         return cls(
             reach=rng.uniform(3.1, 5),

@@ -20,7 +20,7 @@ class SimulatedScan:
     facing: np.ndarray  # (N, 3) unit vectors to the side that each point was seen from
     sensor: np.ndarray | None  # (3,) mean position of the sensor; None for fused maps and whole surfaces
 
-    def select(self, rows: np.ndarray) -> "SimulatedScan":
+    def select(self, rows: np.ndarray) -> SimulatedScan:
         return replace(self, points=self.points[rows], facing=self.facing[rows])
 
 

@@ -46,22 +46,22 @@ class Mesh(NamedTuple):
     def high(self) -> np.ndarray:
         return self.vertices.max(axis=0)
 
-    def with_vertices(self, vertices: np.ndarray) -> "Mesh":
+    def with_vertices(self, vertices: np.ndarray) -> Mesh:
         return Mesh(vertices, self.faces, self.darkness)
 
-    def moved(self, x: float = 0.0, y: float = 0.0, z: float = 0.0) -> "Mesh":
+    def moved(self, x: float = 0.0, y: float = 0.0, z: float = 0.0) -> Mesh:
         return self.with_vertices(np.add(self.vertices, (x, y, z)))
 
-    def scaled(self, factor: float | Vector) -> "Mesh":
+    def scaled(self, factor: float | Vector) -> Mesh:
         return self.with_vertices(self.vertices * factor)
 
-    def turned(self, yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> "Mesh":
+    def turned(self, yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> Mesh:
         return self.with_vertices(apply_transform(rigid(rotation(yaw, pitch, roll), np.zeros(3)), self.vertices))
 
-    def rumpled(self, rng: Rng, size: float, amplitude: float) -> "Mesh":
+    def rumpled(self, rng: Rng, size: float, amplitude: float) -> Mesh:
         return self.with_vertices(warp(rng, self.vertices, size, amplitude))
 
-    def darkened(self, darkness: float) -> "Mesh":
+    def darkened(self, darkness: float) -> Mesh:
         return Mesh(self.vertices, self.faces, np.maximum(self.darkness, darkness))
 
 

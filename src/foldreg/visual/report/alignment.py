@@ -38,7 +38,7 @@ Counterparts = dict[int, Counterpart]
 
 
 def write_alignment_report(
-    path: str | os.PathLike[str], clouds: Any, alignment: "Alignment", *, overwrite: bool = False
+    path: str | os.PathLike[str], clouds: Any, alignment: Alignment, *, overwrite: bool = False
 ) -> None:
     """Write an HTML report on `alignment`, which `align` gave for this folder, or these paths, Clouds or arrays."""
     check_report_path(path, overwrite=overwrite)
@@ -100,7 +100,7 @@ def _samples(clouds: Sequence[Any], names: Sequence[str], poses: Poses) -> tuple
     return samples, counterparts, factors
 
 
-def _gaps(samples: Samples, counterparts: Counterparts, poses: Poses, alignment: "Alignment") -> dict[int, Gaps]:
+def _gaps(samples: Samples, counterparts: Counterparts, poses: Poses, alignment: Alignment) -> dict[int, Gaps]:
     """Each point's median gap to the linked scans that cover it."""
     partners: dict[int, list[int]] = {scan: [] for scan in samples}
     for link in sorted(alignment.links, key=lambda link: -link.overlap):
@@ -118,7 +118,7 @@ def _gaps(samples: Samples, counterparts: Counterparts, poses: Poses, alignment:
     }
 
 
-def _links(alignment: "Alignment", names: Sequence[str]) -> dict[str, Any]:
+def _links(alignment: Alignment, names: Sequence[str]) -> dict[str, Any]:
     """A row for each link, which points into a list of the reasons. Of too many, those that overlap most."""
     reasons: dict[str, int] = {"": 0}
     rows = [
@@ -142,7 +142,7 @@ def _shortened(reason: str, paths: Sequence[str], names: Sequence[str]) -> str:
     return plain(reason)
 
 
-def _record(alignment: "Alignment") -> str:
+def _record(alignment: Alignment) -> str:
     """When and how it was made."""
     settings = {**alignment.settings, "fixed": len(alignment.settings.get("fixed", ()))}
     words = {
@@ -158,7 +158,7 @@ def _record(alignment: "Alignment") -> str:
     return f"Made on {now:%Y-%m-%d at %H:%M %Z} by foldreg {version('foldreg')}. Settings: {listed}."
 
 
-def _summary(alignment: "Alignment", names: Sequence[str], reasons: Sequence[str]) -> Summary:
+def _summary(alignment: Alignment, names: Sequence[str], reasons: Sequence[str]) -> Summary:
     count, placed = len(names), sum(pose is not None for pose in alignment.poses)
     kept = sum(link.kept for link in alignment.links)
     alone = [scan for scan, pose in enumerate(alignment.group_poses) if pose is None]

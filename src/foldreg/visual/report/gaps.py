@@ -29,7 +29,7 @@ class Gaps(NamedTuple):
     is_rough: np.ndarray  # whether noise or an edge could account for the distance
 
     @classmethod
-    def none(cls, count: int) -> "Gaps":
+    def none(cls, count: int) -> Gaps:
         return cls(np.full(count, np.nan, np.float32), np.zeros(count, bool))
 
 
@@ -83,7 +83,7 @@ class GapCode(NamedTuple):
     step: float
 
     @classmethod
-    def reaching(cls, reach: float) -> "GapCode":
+    def reaching(cls, reach: float) -> GapCode:
         return cls(_FINEST * reach, math.asinh(2 / _FINEST) / _LARGEST_CODE)
 
     def encoded(self, gaps: Gaps) -> np.ndarray:
