@@ -8,7 +8,7 @@ import typer
 from foldreg.cli.files import note, working
 from foldreg.errors import InputError, require_extra
 
-_GENERATED_STEPS = {"ppf-pyramid": 12_000, "ppf-foldnet": 6000, "ppfnet": 6000, "cgf": 6000, "3dmatch": 6000}
+_GENERATED_STEPS = {"ppf-pyramid": 12_000, "ppf-foldnet": 6000, "ppfnet": 800, "cgf": 1500, "3dmatch": 700}
 _ADAPTING_STEPS = 600
 
 
@@ -24,7 +24,7 @@ def train(
         Path, typer.Option("--out", "-o", help="The run's folder. A run resumes from what it holds.")
     ] = Path("runs/train"),
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Training steps.", show_default="600 on your scans, else 12,000 or 6,000")
+        int | None, typer.Option(min=1, help="Training steps.", show_default="600 on your scans, else by network")
     ] = None,
     pair_feature: Annotated[
         Literal["paper", "ppfh", "bobkov", "xyz"], typer.Option(help="ppf-foldnet's input. xyz makes it FoldingNet.")

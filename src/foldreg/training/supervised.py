@@ -1,4 +1,4 @@
-"""PPF-FoldNet's learned rivals at their published sizes, each with its loss.
+"""PPF-FoldNet's learned rivals, each with its loss.
 
 A loss takes the distances (P, K, K) between the descriptors of P pairs of scans, and masks of that shape for the
 patches that show the same place and for those that do not.
@@ -50,11 +50,13 @@ class CGF(nn.Module):
 
 
 class ThreeDMatch(nn.Module):
-    matched, unmatched, learning_rate = 32, 0, 2e-4
+    """With a quarter of the published channels, and so a fifteenth of the work, so that a CPU can train it."""
+
+    matched, unmatched, learning_rate = 16, 0, 5e-4
 
     def __init__(self) -> None:
         super().__init__()
-        widths = (1, 64, 64, 128, 128, 256, 256, 512, 512)
+        widths = (1, 16, 16, 32, 32, 64, 64, 128, 512)
         layers = _rectified([nn.Conv3d(before, after, 3) for before, after in pairwise(widths)])
         self.layers = nn.Sequential(*layers[:4], nn.MaxPool3d(2), *layers[4:])
 
