@@ -70,6 +70,7 @@ class Timings:
         return _jobs().refining()
 
     def maps(self) -> Iterator[Table]:
+        peer_version(KISS_MATCHER)
         return _jobs().large_maps()
 
     def tenfold(self) -> Iterator[Table]:
@@ -157,9 +158,8 @@ class Timings:
 
 
 def _jobs() -> ModuleType:
-    """Loaded only when wanted, as it needs two extras."""
+    """Loaded only when wanted, as it needs an extra."""
     require_extra("embreex", "train")
-    peer_version(KISS_MATCHER)
     return import_module("foldreg.benchmarks.job_speed")
 
 
