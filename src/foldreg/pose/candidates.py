@@ -47,7 +47,7 @@ class Proposer:
         return with_chosen(ranking, candidates, mapper)
 
     def is_sure_at_once(self, pair: Pairing, mapper: Mapper) -> bool:
-        """Whether the search would stop after its first attempt, whose descriptions the scans keep."""
+        """Whether the search is sure after its first attempt, whose descriptions the scans keep."""
         return bool(search(islice(self._attempts(pair, mapper), 1), mapper).chances[0] >= SURE_ENOUGH)
 
     def _plan(self, pair: Pairing) -> Iterator[tuple[VoxelFrame, Effort]]:

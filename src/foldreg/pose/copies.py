@@ -44,6 +44,8 @@ def among_copies(
     left = _without_look_alikes([one for one in left if one is fit or finisher.is_allowed(one)], finisher)
     if not left:
         return fit, failed(beyond_reason(pair))
+    if not finisher.refiner.is_precise and all(one is not fit for one in left):
+        left.append(fit)  # noisy points may doubt the likeliest pose, but cannot hand its chance to another
     if pair.guess is not None and not ranking.is_imposed:
         left.sort(key=lambda one: pair.distances(finisher.pose(one)[None], pair.start[None]).item())
     rivals = np.array([finisher.pose(one) for one in left])[1:]

@@ -16,7 +16,7 @@ _ADVICE = "Try scans that share more, crop them to what they share, or give a ro
 _LEAST_EIGENVALUE = 0.002  # as if one inlier in 500 resisted the motion head-on
 # By roughness: a little over the most that copies of generated planes, pipes and balls show.
 _EIGENVALUE_OF_NOISE = ((0, 0.15, 0.34, 0.4, 0.48), (0, 0.016, 0.018, 0.055, 0.09))
-_AMPLE_OVERLAP = 0.5
+AMPLE_OVERLAP = 0.5
 _SNUG_FIT = 0.8  # of the inliers
 _RIVAL_CHANCE = 0.1  # of the likeliest pose's
 _RIVAL_FIT = 0.93  # of the likeliest pose's
@@ -38,13 +38,13 @@ def _judge_likeliest(ranking: Ranking, motion: Motion, is_held: bool) -> Judgeme
     chances, evidence = ranking.chances, ranking.evidence
     # The ranker has learned which of two equal fits is the more usual, but that is no evidence about these scans.
     fits = evidence.inliers - 3 * evidence.conflicting
-    twins = (fits >= _RIVAL_FIT * fits[0]) & (evidence.overlap >= _AMPLE_OVERLAP) & (chances > 1e-3 * chances[0])
+    twins = (fits >= _RIVAL_FIT * fits[0]) & (evidence.overlap >= AMPLE_OVERLAP) & (chances > 1e-3 * chances[0])
     twins[0] = True
     confidence = float(chances[twins].sum() / twins.sum())
     rivals = ranking.poses[twins | (chances >= _RIVAL_CHANCE * chances[0])][1:]
 
     # A pose that slides freely has no chance of being the one, yet it shows that the scans have a shape in common.
-    snug = (evidence.overlap >= _AMPLE_OVERLAP) & (fits > _SNUG_FIT * evidence.inliers)
+    snug = (evidence.overlap >= AMPLE_OVERLAP) & (fits > _SNUG_FIT * evidence.inliers)
     snug[0] |= chances.sum() >= TRUSTED
     if snug.any():
         if freedom := "" if is_held else _free_motions(ranking, int(snug.argmax()), motion):
@@ -70,7 +70,7 @@ def judge(ranking: Ranking, motion: Motion = "rigid", is_held: bool = False) -> 
         return best
     is_own = (best.rivals == ranking.poses[entry]).all(axis=(1, 2))
     is_rival = is_own.any()
-    if best.verdict == "ambiguous" and (is_rival or ranking.evidence.overlap[entry] >= _AMPLE_OVERLAP):
+    if best.verdict == "ambiguous" and (is_rival or ranking.evidence.overlap[entry] >= AMPLE_OVERLAP):
         rivals = np.concatenate([ranking.poses[:1], best.rivals[~is_own]])
         return Judgement("ambiguous", best.reason, best.confidence if is_rival else chance, rivals, best.is_free)
     reason = best.reason if best.verdict == "failed" else "The default search finds a pose that fits better."
