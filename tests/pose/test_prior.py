@@ -4,6 +4,10 @@ import staged
 from numpy.testing import assert_array_equal
 
 import foldreg
+from foldreg.benchmarks.domains import domain_pairs
+from foldreg.benchmarks.methods import method_named
+from foldreg.benchmarks.runner import Trial, attempt
+from foldreg.benchmarks.variations import VARIATIONS
 from foldreg.geometry.transforms import apply_transform, invert, random_motion, rigid, translation
 from foldreg.training.scenes.scanners import sample_surface
 from foldreg.training.scenes.shapes import box, rotation
@@ -75,6 +79,12 @@ def test_an_unknown_scale_is_found(example, factor, rng):
     assert result.scale == pytest.approx(factor, rel=0.01)
     assert 0 < result.scale_uncertainty < 0.005 * factor
     assert staged.error(invert(example.truth) @ result.transform @ motion, example.source) < 0.03
+
+
+@pytest.mark.parametrize("number", [3, 8], ids=["past a quick look", "a tenth of the area"])
+def test_the_scale_of_a_real_forest_is_found(shared_data, number):
+    trial = VARIATIONS["unknown-scale"](Trial.of(domain_pairs([shared_data / "domains/als_forest"])[number]))
+    assert attempt(method_named("foldreg"), trial).right
 
 
 def test_refine_finds_a_scale_error(stations):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -5,11 +7,16 @@ from scipy.spatial.transform import Rotation
 
 from foldreg.geometry.transforms import apply_transform, pose_distances, random_motion, rigid
 from foldreg.model import RANKER, Model
+from foldreg.pose import copies, search
 from foldreg.pose.attempt import make_attempt
+from foldreg.pose.candidates import Proposer
+from foldreg.pose.finishing import Finisher
 from foldreg.pose.hypotheses import propose_poses
 from foldreg.pose.matching import Matches, match
+from foldreg.pose.pair import Pairing
 from foldreg.pose.planning import plan_attempts
-from foldreg.pose.ranking import chances, score_poses
+from foldreg.pose.ranking import chances, rank, score_poses
+from foldreg.pose.verdict import judge
 from foldreg.scan import prepare
 
 
@@ -56,3 +63,28 @@ def test_the_true_pose_outscores_shifted_ones(attempt_and_truth):
 
 def test_chances_leave_room_for_no_pose_being_right():
     assert_allclose(chances(np.log([2.0, 1.0])), [0.5, 0.25])
+
+
+@pytest.mark.parametrize(("overlap", "looks"), [(0.3, 2), (0.7, 1)])
+def test_a_sure_pose_that_shares_little_gets_a_second_look(attempt_and_truth, monkeypatch, overlap, looks):
+    def with_overlap(*arguments):
+        ranking = rank(*arguments)
+        ranking.evidence.overlaps[:] = overlap
+        return ranking
+
+    monkeypatch.setattr(search, "rank", with_overlap)
+    attempts = iter([attempt_and_truth[0]] * 4)
+    assert search.search(attempts).chances[0] > search.SURE_ENOUGH
+    assert len(list(attempts)) == 4 - looks
+
+
+def test_on_noisy_scans_a_rival_does_not_inherit_the_likeliest_poses_chance(example, monkeypatch):
+    pair = Pairing.prepare(example.source, example.target, 1.0, map)
+    ranking = Proposer(Model())(pair, map)
+    finisher = Finisher(pair, ranking.attempt.frame.voxel_size, map)
+    fit, rivals = finisher.fit(ranking.poses[0]), rigid(np.eye(3), np.array([1.0, 0, 0])) @ ranking.poses[:1]
+    monkeypatch.setattr(copies, "_unrefuted", lambda *_: [replace(fit, pose=rivals[0])])
+    _, judgement = copies.among_copies(fit, rivals, judge(ranking), ranking, finisher, map)
+    assert not finisher.refiner.is_precise
+    assert judgement.verdict == "ambiguous"
+    assert_allclose(judgement.rivals, fit.pose[None])
