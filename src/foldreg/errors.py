@@ -44,3 +44,12 @@ def check_positive(name: str, value: Any) -> None:
 def check_whole(name: str, value: Any, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name}: must be a whole number of at least {least}, not {value!r}")
+
+
+def raise_if_interrupted(error: BaseException) -> None:
+    """Ctrl-C or a request to stop that comes as a compiled kernel returns is wrapped in a SystemError. Unwrap it."""
+    cause: BaseException | None = error
+    while isinstance(cause, SystemError):
+        cause = cause.__cause__
+    if isinstance(cause, KeyboardInterrupt | SystemExit):
+        raise cause from None

@@ -75,6 +75,15 @@ def test_crash_is_a_failed_pair(pairs, open_results, estimate):
     assert [(row.right, row.pose, bool(row.crash)) for row in rows] == [(False, None, True)] * 3
 
 
+def test_an_interrupt_that_a_kernel_wrapped_stops_the_run(pairs, open_results):
+    def interrupted(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        run(pairs, [Method("interrupted", interrupted)], open_results())
+    assert not open_results().rows
+
+
 def test_killed_run_resumes_after_its_last_whole_row(pairs, open_results):
     results = open_results()
     before = run(pairs, [IDENTITY], results)

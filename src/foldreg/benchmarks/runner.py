@@ -12,6 +12,7 @@ from foldreg.benchmarks.methods import Estimate, PoseMethod
 from foldreg.benchmarks.pairs import Pair, motion_for
 from foldreg.benchmarks.results import ResultsFile, Row
 from foldreg.benchmarks.views import SensorView
+from foldreg.errors import raise_if_interrupted
 from foldreg.executors import Executor, Track
 from foldreg.geometry.downsampling import downsample
 from foldreg.geometry.transforms import invert
@@ -139,6 +140,7 @@ def attempt(method: PoseMethod, trial: Trial) -> PoseRow:
             raise ValueError("the pose is not a finite 4x4 matrix")
         estimate = found
     except Exception as error:
+        raise_if_interrupted(error)
         crash = f"{type(error).__name__}: {error}"
     seconds = time.perf_counter() - start
     pose = None if estimate.transform is None else trial.stored_pose(estimate.transform)

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from foldreg.errors import InputError, ResourceError
+from foldreg.errors import InputError, ResourceError, raise_if_interrupted
 
 BAD_INPUT = 2
 WENT_WRONG = 3
@@ -84,6 +84,7 @@ def _exit_statuses() -> Iterator[None]:
     except (ResourceError, OSError) as error:
         status, message = WENT_WRONG, str(error)
     except BaseException as error:  # A panic in a Rust library is not an Exception.
+        raise_if_interrupted(error)
         status, message = WENT_WRONG, f"stopped on an unexpected {type(error).__name__}: {error}"
         with suppress(OSError):
             traceback.print_exc()
