@@ -44,16 +44,16 @@ def test_an_empty_patch_is_all_zeros(name, cloud):
 
 
 def test_the_grid_holds_truncated_distances(cloud):
-    voxels = cloud.keypoints[3] + (np.indices((30, 30, 30)).reshape(3, -1).T - 14.5) / 30
+    voxels = cloud.keypoints[3] + (np.indices((30, 30, 30)).reshape(3, -1).T - 14.5) / 15
     distances = KDTree(cloud.points).query(voxels)[0]
-    assert_allclose(encoded("3dmatch", cloud)[3].ravel(), (1 - 6 * distances).clip(0), atol=1e-4)
+    assert_allclose(encoded("3dmatch", cloud)[3].ravel(), (1 - 5 * distances).clip(0), atol=1e-4)
 
 
 @pytest.mark.parametrize(("name", "size"), [("ppfnet", 64), ("cgf", 32), ("3dmatch", 512)])
-def test_each_network_has_its_published_size_and_a_loss_that_wants_matches_close(name, size, cloud):
+def test_each_network_has_its_published_length_and_a_loss_that_wants_matches_close(name, size, cloud):
     network, same = NETWORKS[name](), torch.eye(4, dtype=torch.bool)[None]
     assert network(torch.from_numpy(encoded(name, cloud)[:2])).shape == (2, size)
-    assert network.loss(2.0 * ~same, same, ~same) == 0
+    assert network.loss(2.0 * ~same, same, ~same) < 1e-6
     assert network.loss(2.0 * same, same, ~same) > 1
 
 

@@ -8,7 +8,7 @@ import typer
 from foldreg.cli.files import note, working
 from foldreg.errors import InputError, require_extra
 
-_GENERATED_STEPS = {"ppf-pyramid": 12_000, "ppf-foldnet": 6000, "ppfnet": 800, "cgf": 1500, "3dmatch": 700}
+_GENERATED_STEPS = {"ppf-pyramid": 12_000, "ppf-foldnet": 6000, "ppfnet": 800, "cgf": 1500, "3dmatch": 500}
 _ADAPTING_STEPS = 600
 
 

@@ -27,7 +27,7 @@ _SHARP = 0.13  # voxels; depth cameras scatter more
 _RIM = 0.3  # what a point of the outline counts for, beside one of the surface
 _FREE = 0.002  # the share of the whole part's points that resist a motion which is a symmetry
 WEIGHTS = np.array([-0.3, 0.4, -10.1, 2.1, -21.0])
-"""Of `_evidence`, as `training/presence_weights.py` fits them on generated scans."""
+"""Of `_evidence`, fitted on generated scans by the method of `training/presence_weights.py`."""
 _STRAYS = -5.0  # set by hand; with no sensor, strays stand in for rays
 
 

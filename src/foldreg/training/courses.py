@@ -189,14 +189,14 @@ class SupervisedCourse:
         return self.network.learning_rate * self.recipe.rate_share(step)
 
     def batches(self, step: int) -> IterableDataset:
-        counts = self.recipe.pairs, self.network.matched, self.network.unmatched
-        return MatchedBatches(self.source, ENCODINGS[self.name], (self.recipe.seed, step), *counts)
+        seed = self.recipe.seed, step
+        return MatchedBatches(self.source, ENCODINGS[self.name], seed, self.recipe.pairs, self.network.sampling)
 
     def loss(self, batch: MatchedPatches, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             features = self.network(batch.patches.float())
         distances = torch.cdist(*features.float().unbind(1))
-        best = batch.gaps.gather(2, distances.argmin(2, keepdim=True))[:, : self.network.matched]
+        best = batch.gaps.gather(2, distances.argmin(2, keepdim=True))[:, : self.network.sampling.matched]
         loss = self.network.loss(distances, batch.gaps <= SAME_PATCH, batch.gaps > OTHER_PATCH)
         return loss, {"right": (best < OTHER_PATCH).float().mean()}
 

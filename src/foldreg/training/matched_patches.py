@@ -13,6 +13,7 @@ from torch.utils.data import IterableDataset
 from foldreg.descriptors.patches import patch_cloud
 from foldreg.descriptors.supervised import Encoding
 from foldreg.geometry.neighbours import build_tree, closest
+from foldreg.geometry.transforms import rotation_degrees
 from foldreg.scan import prepare
 from foldreg.training.pairs import ScanPair
 from foldreg.training.patch_samples import random_radius
@@ -24,6 +25,14 @@ SAME_PATCH, OTHER_PATCH = 0.1, 0.33  # radii between two keypoints
 _TRIED = 2000
 _FEWEST_SHARED = 100
 _CAMERA_AXES = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # x to the right, y down and z ahead
+
+
+class Sampling(NamedTuple):
+    """How many patches a network takes from each scan, and how far the cameras of its pairs may differ."""
+
+    matched: int
+    unmatched: int = 0
+    most_degrees: float = 180
 
 
 class MatchedPatches(NamedTuple):
@@ -39,8 +48,7 @@ class MatchedBatches(IterableDataset):
     encoding: Encoding
     seed: tuple[int, ...]
     pairs: int
-    matched: int
-    unmatched: int
+    sampling: Sampling
 
     def __iter__(self) -> Iterator[MatchedPatches]:
         rng = worker_generator(self.seed)
@@ -52,6 +60,8 @@ class MatchedBatches(IterableDataset):
     def _example(self, pair: ScanPair, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray] | None:
         views, origin = (pair.source, pair.target), pair.target.points[0]
         turns = [_into_camera(view, rng) for view in views]
+        if rotation_degrees(turns[0] @ turns[1].T) > self.sampling.most_degrees:
+            return None
         scans = [prepare(view.points @ turn.T, "scan") for view, turn in zip(views, turns, strict=True)]
         radius = random_radius(scans[0].coverage, scans[1].coverage, rng)
         tried = rng.choice(pair.source.points, _TRIED)
@@ -59,9 +69,9 @@ class MatchedBatches(IterableDataset):
         shared = np.flatnonzero(partners >= 0)
         if len(shared) < _FEWEST_SHARED:
             return None
-        shared = np.resize(shared, self.matched)
+        shared = np.resize(shared, self.sampling.matched)
         keypoints = [
-            np.vstack([matched, rng.choice(view.points, self.unmatched)])
+            np.vstack([matched, rng.choice(view.points, self.sampling.unmatched)])
             for matched, view in zip((tried[shared], pair.target.points[partners[shared]]), views, strict=True)
         ]
         clouds = [

@@ -4,21 +4,22 @@ A loss takes the distances (P, K, K) between the descriptors of P pairs of scans
 patches that show the same place and for those that do not.
 """
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from foldreg.descriptors.supervised import cgf, ppfnet
+from foldreg.training.matched_patches import Sampling
 
 _MARGIN = 1.0
+_SHARPNESS = 5.0
 
 
 class PPFNet(nn.Module):
     """A small PointNet for each patch, and their maximum over the scan as context."""
 
-    matched, unmatched, learning_rate = 256, 256, 3e-3  # patches of a scan in a step, and Adam's highest rate
+    sampling, learning_rate = Sampling(matched=256, unmatched=256), 3e-3
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +35,7 @@ class PPFNet(nn.Module):
 
 
 class CGF(nn.Module):
-    matched, unmatched, learning_rate = 256, 0, 5e-4
+    sampling, learning_rate = Sampling(matched=256), 5e-4
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,34 +53,34 @@ class CGF(nn.Module):
 class ThreeDMatch(nn.Module):
     """With a quarter of the published channels, and so a fifteenth of the work, so that a CPU can train it."""
 
-    matched, unmatched, learning_rate = 16, 0, 5e-4
+    sampling, learning_rate = Sampling(matched=16, most_degrees=60), 6e-4
 
     def __init__(self) -> None:
         super().__init__()
-        widths = (1, 16, 16, 32, 32, 64, 64, 128, 512)
-        layers = _rectified([nn.Conv3d(before, after, 3) for before, after in pairwise(widths)])
-        self.layers = nn.Sequential(*layers[:4], nn.MaxPool3d(2), *layers[4:])
+        blocks = [
+            nn.Sequential(nn.Conv3d(before, after, 3, bias=False), nn.BatchNorm3d(after), nn.ReLU(inplace=True))
+            for before, after in pairwise((1, 16, 16, 32, 32, 64, 64, 128))
+        ]
+        self.layers = nn.Sequential(*blocks[:2], nn.MaxPool3d(2), *blocks[2:], nn.Conv3d(128, 512, 3, bias=False))
 
     def forward(self, patches: Tensor) -> Tensor:
-        return self.layers(patches.flatten(0, -5)).reshape(*patches.shape[:-4], 512) / 16
+        return nn.functional.normalize(self.layers(patches.flatten(0, -5)).reshape(*patches.shape[:-4], 512), dim=-1)
 
     def loss(self, distances: Tensor, same: Tensor, apart: Tensor) -> Tensor:
-        """The contrastive loss."""
-        return _mean(distances.square(), same) + _mean((_MARGIN - distances).relu().square(), apart)
+        """A softmax contrastive loss: each patch has to pick its partner from all the other places."""
+        scores = (-_SHARPNESS * distances.square()).masked_fill(~(same | apart), -1e4)
+        return -(scores.log_softmax(1) + scores.log_softmax(2)).diagonal(dim1=1, dim2=2).mean() / 2
 
 
 NETWORKS: dict[str, type[PPFNet | CGF | ThreeDMatch]] = {"ppfnet": PPFNet, "cgf": CGF, "3dmatch": ThreeDMatch}
 
 
 def _perceptron(*widths: int) -> nn.Sequential:
-    return nn.Sequential(*_rectified([nn.Linear(*sizes) for sizes in pairwise(widths)]))
-
-
-def _rectified(layers: list[nn.Linear] | list[nn.Conv3d]) -> Sequence[nn.Module]:
-    """The layers with ReLUs between them, and the starting weights that suit those."""
+    """Linear layers with ReLUs between them, and the starting weights that suit those."""
+    layers = [nn.Linear(*sizes) for sizes in pairwise(widths)]
     for layer in layers:
         nn.init.kaiming_normal_(layer.weight)
-    return [part for layer in layers for part in (layer, nn.ReLU())][:-1]
+    return nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1])
 
 
 def _mean(values: Tensor, chosen: Tensor) -> Tensor:

@@ -6,17 +6,18 @@ from foldreg.descriptors.protocol import PatchCloud
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.neighbours import Tree, within
 
-_SIDE = 30  # voxels, and as wide as one patch radius: 1 cm each at the usual 30 cm
-_TRUNCATION = 5  # voxels
+_SIDE = 30  # voxels
+_VOXELS_IN_A_RADIUS = 15  # 2 cm each at the usual 30 cm
+_TRUNCATION = 3  # voxels
 SHAPE = (1, _SIDE, _SIDE, _SIDE)
 
 
 def distance_grids(cloud: PatchCloud, tree: Tree) -> np.ndarray:
     """Along the scan's own axes: 1 at a point of the scan, falling to 0 at the truncation."""
     squared = np.full((len(cloud.keypoints), *SHAPE[1:]), _TRUNCATION**2, np.float32)
-    starts, members = within(tree, cloud.keypoints, np.sqrt(3) / 2 + _TRUNCATION / _SIDE)
+    starts, members = within(tree, cloud.keypoints, (np.sqrt(3) * _SIDE / 2 + _TRUNCATION) / _VOXELS_IN_A_RADIUS)
     offsets = cloud.points[members] - np.repeat(cloud.keypoints, np.diff(starts), axis=0)
-    _nearest_squared(offsets * np.float32(_SIDE) + np.float32((_SIDE - 1) / 2), starts, squared)
+    _nearest_squared(offsets * np.float32(_VOXELS_IN_A_RADIUS) + np.float32((_SIDE - 1) / 2), starts, squared)
     return 1 - np.sqrt(squared[:, None]) / np.float32(_TRUNCATION)
 
 
