@@ -24,7 +24,8 @@ from foldreg.io import ply
 
 def stall(*_):
     print(flush=True)
-    time.sleep(60)
+    for _ in range(600):  # a signal that comes just before a sleep waits for its end
+        time.sleep(0.1)
 
 ply.write_element = stall
 cli.main()

@@ -20,6 +20,12 @@ _LOCK = ".in-use"
 def check_writable(path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Raise InputError if `atomic_write` would refuse `path`, so that a long job can fail before it starts."""
     target = Path(os.path.realpath(path))
+    try:
+        target.stat()  # the tests below say only "no", whatever the cause
+    except FileNotFoundError, NotADirectoryError:
+        pass
+    except OSError as error:
+        raise _unwritable(path, error) from error
     if target.is_dir():
         raise InputError(f"{path}: is a folder; give a file name")
     if target.exists():
@@ -48,7 +54,11 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
                 shutil.copymode(target, temporary)
             temporary.replace(target)
     except OSError as error:
-        raise error_for(error)(f"{path}: cannot be written: {error.strerror or error}") from error
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: str | os.PathLike[str], error: OSError) -> Exception:
+    return error_for(error)(f"{path}: cannot be written: {error.strerror or error}")
 
 
 @contextmanager

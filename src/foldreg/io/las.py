@@ -114,7 +114,8 @@ def write(path: Path, stream: Stream) -> list[str]:
     _set_extra_dimensions(header, _fit(cloud, cloud, standard, own, lost))
 
     options = {"do_compress": path.suffix.lower() == ".laz", "laz_backend": _backends, "encoding_errors": "ignore"}
-    with laspy.open(path, "w", header=header, **options) as writer:
+    # laspy would leave the file open if the disk filled up.
+    with path.open("wb+") as file, laspy.open(file, "w", header=header, closefd=False, **options) as writer:
         for chunk in stream.chunks():
             writer.write_points(_packed(chunk.points, _fit(chunk, cloud, standard, own, lost), header))
         if header.evlrs:
