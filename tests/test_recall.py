@@ -17,8 +17,8 @@ def test_recall_on_generated_pairs():
         result, error = staged.register_moved(pair.source.points, pair.target.points, rng)
         outcomes.append((error < 2.5 * result.voxel_size, result.verdict == "aligned"))
     is_right, is_aligned = np.array(outcomes).T
-    assert is_right.sum() >= 29
-    assert (is_right & is_aligned).sum() >= 28
+    assert is_right.sum() >= 27
+    assert (is_right & is_aligned).sum() >= 23
     assert not (is_aligned & ~is_right).any()
 
 

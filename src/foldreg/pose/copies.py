@@ -11,7 +11,7 @@ from foldreg.pose.guided import SLACK, beyond_reason
 from foldreg.pose.ranking import Ranking
 from foldreg.pose.refinement import Fit
 from foldreg.pose.support import measure_support
-from foldreg.pose.verdict import NO_EVIDENCE, NO_RIVALS, TRUSTED, Judgement, failed, repeats_reason
+from foldreg.pose.verdict import NO_EVIDENCE, NO_RIVALS, TRUSTED, TRUSTED_ODDS, Judgement, failed, repeats_reason
 
 _FIRST_BATCH = 7
 _ENOUGH_COPIES = 4  # that nothing speaks against; more could not change the verdict
@@ -24,7 +24,9 @@ def among_copies(
 ) -> tuple[Fit, Judgement]:
     """Finish the copies and the ranker's own rivals, and keep those that no other rules out."""
     pair, voxel_size = finisher.pair, finisher.refiner.voxel_size
-    family = np.concatenate([finisher.pose(fit)[None], copies, judgement.rivals])
+    # On precise scans, a pose that would be trusted but for this one has to be refuted, not outvoted.
+    credible = ranking.poses[finisher.refiner.is_precise & (ranking.scores > TRUSTED_ODDS)]
+    family = np.concatenate([finisher.pose(fit)[None], copies, judgement.rivals, credible])
     copies = family[ranking.attempt.distinct(family)][1:]
     # A copy beyond the bound is no answer, yet it can explain what contradicts the fit, and so show the guess false.
     if pair.prior.within is None or not is_contradicted(fit, finisher.refiner):

@@ -18,10 +18,10 @@ from foldreg.pose.part_search import PartSearch
 from foldreg.pose.pieces import places_of_piece
 from foldreg.pose.presence import Inspector, Presence
 from foldreg.pose.result import Answer
-from foldreg.pose.verdict import NO_RIVALS, TRUSTED, Judgement, repeats_reason
+from foldreg.pose.verdict import NO_RIVALS, TRUSTED_ODDS, Judgement, repeats_reason
 from foldreg.scan import Scan
 
-PRESENT = float(np.log(TRUSTED / (1 - TRUSTED)))  # log-odds
+PRESENT = TRUSTED_ODDS
 _INSPECTED = 30  # in each turn
 _AT_ONE_PLACE = 3  # of those
 _MOST_VARIANTS = 24

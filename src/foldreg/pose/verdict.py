@@ -10,6 +10,7 @@ from foldreg.pose.ranking import Ranking
 Verdict = Literal["aligned", "ambiguous", "failed"]
 
 TRUSTED = 0.9
+TRUSTED_ODDS = float(np.log(TRUSTED / (1 - TRUSTED)))  # log-odds
 NO_RIVALS = np.empty((0, 4, 4))
 NO_EVIDENCE = "No pose has enough evidence."
 _ADVICE = "Try scans that share more, crop them to what they share, or give a rough pose with --init."
