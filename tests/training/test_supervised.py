@@ -9,12 +9,14 @@ import foldreg
 from foldreg.cli import app
 from foldreg.descriptors import supervised
 from foldreg.descriptors.choice import SUPERVISED
+from foldreg.descriptors.networks import run_network
 from foldreg.descriptors.patches import patch_cloud
 from foldreg.descriptors.protocol import PatchCloud
 from foldreg.geometry.neighbours import build_tree
 from foldreg.geometry.transforms import random_motion
 from foldreg.scan import prepare
 from foldreg.training.courses import Recipe, SupervisedCourse
+from foldreg.training.export import export_supervised
 from foldreg.training.matched_patches import SAME_PATCH
 from foldreg.training.sources import GeneratedScans
 from foldreg.training.supervised import NETWORKS
@@ -72,6 +74,13 @@ def test_a_trained_model_describes_as_its_network_does(cloud, example, tmp_path,
     found = foldreg.describe(example.target, keypoints=example.target[::400], radius=0.3, model=tmp_path / "cgf.onnx")
     assert found.descriptor == "cgf"
     assert_allclose(found.features, network(torch.from_numpy(encoded("cgf", cloud))).detach(), atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["ppfnet", "3dmatch"])
+def test_the_other_networks_export(name, cloud):
+    network, patches = NETWORKS[name](), encoded(name, cloud)[:5]
+    (found,) = run_network(export_supervised(network, name), {"patches": patches})
+    assert_allclose(found, network(torch.from_numpy(patches)).detach(), atol=0.02)
 
 
 def test_a_rival_without_a_model_says_how_to_make_one(example):

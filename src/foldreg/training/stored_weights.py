@@ -24,8 +24,9 @@ def note_weights(model: onnx.ModelProto, network: torch.nn.Module) -> None:
             if array.shape == wanted.shape and np.array_equal(array, wanted.astype(array.dtype))
         )
         if (place := next(matching, None)) is None:
-            model.graph.initializer.append(numpy_helper.from_array(weight.astype(np.float16), name))
-        places[name] = place or (name, 0)
+            place = f"{name}.trained", 0  # its own name may be on a weight that the exporter folded
+            model.graph.initializer.append(numpy_helper.from_array(weight.astype(np.float16), place[0]))
+        places[name] = place
     model.metadata_props.add(key=_PLACES_KEY, value=json.dumps(places))
 
 
