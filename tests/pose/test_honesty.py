@@ -3,6 +3,11 @@ import pytest
 import staged
 
 from foldreg.geometry.transforms import apply_transform, rotation_degrees
+from foldreg.pose.finishing import Finisher
+from foldreg.pose.objections import back_to_back_objection
+from foldreg.pose.pair import Pairing
+from foldreg.pose.prior import Prior
+from foldreg.training.scenes.shapes import box, join
 
 
 @pytest.fixture(params=[0, 1])
@@ -63,3 +68,16 @@ def test_a_unit_factor_is_not_advised_unless_it_aligns_the_scans(rng):
     result, _ = staged.register_moved(part / 100, two_stations(rng)[0], rng)
     assert result.verdict == "failed"
     assert "--source-scale" not in result.reason
+
+
+def test_raw_scans_that_share_only_the_two_sides_of_the_ground_are_refused(rng):
+    yard = join([box((40, 40, 1), (0, 0, -1)), *staged.furniture(rng)])
+    source, target = (staged.tripod(yard, eye, rng) for eye in ((0.8, 0.3, 1.5), (-0.9, -0.2, 1.4)))
+
+    def objection(points):
+        pair = Pairing.prepare(points, target, 1.0, map, Prior(init=np.eye(4)))
+        finisher = Finisher(pair, 0.2, map)
+        return back_to_back_objection(finisher, finisher.fit(pair.start), coarse_overlap=0.8)
+
+    assert "back to back" in objection(source * (1, 1, -1))
+    assert not objection(source)

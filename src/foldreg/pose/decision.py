@@ -11,7 +11,7 @@ from foldreg.pose.copies import among_copies
 from foldreg.pose.finishing import Finisher
 from foldreg.pose.guided import beyond_reason
 from foldreg.pose.information import coarse_precision
-from foldreg.pose.objections import SCALE_ERROR, find_objection, mirror_objection
+from foldreg.pose.objections import SCALE_ERROR, back_to_back_objection, find_objection, mirror_objection
 from foldreg.pose.pair import Pairing
 from foldreg.pose.ranking import Ranking
 from foldreg.pose.refinement import Fit
@@ -61,6 +61,8 @@ def fine_answer(pair: Pairing, ranking: Ranking, mapper: Mapper) -> Answer:
     best, judgement = among_copies(first, copies, judgement, ranking, finisher, mapper)
     objection = objection if best is first else find_objection(finisher, best)
     objection = objection or mirror_objection(finisher, best, ranking, mirrored)
+    if not objection and best is first:
+        objection = back_to_back_objection(finisher, best, ranking.evidence.overlap[ranking.chosen])
     if not objection and not finisher.is_allowed(best):
         objection = beyond_reason(pair)
     needs_scale = judgement.verdict == "aligned" and pair.prior.motion == "similarity"

@@ -1,4 +1,4 @@
-"""Findings that refuse a pose, however well it scores: a scale error, a mirror image, or space that was seen empty."""
+"""Findings that refuse a pose, however well it scores: a scale error, a mirror image, wrong sides, or empty space."""
 
 from dataclasses import replace
 
@@ -24,6 +24,8 @@ _MOST_IN_FREE_SPACE = {True: 0.2, False: 0.35}
 # The descriptors tell left from right, so the ranker scores a true reflection too low. Its inliers make up for that.
 _INLIERS_WEIGHT = 5.0
 _MIRROR_LEAD = 2.8  # log-odds, since most scans are not mirrored
+_LEAST_OVERLAP_KEPT = 0.25  # of what the voxels show
+_BACK_TO_BACK = "The scans touch mostly back to back. Check whether an export mirrored one of them."
 SCALE_ERROR = "The scans differ in scale"
 _MIRRORED = "One scan fits the other's mirror image better. Check whether an export swapped or negated an axis."
 
@@ -43,6 +45,14 @@ def find_objection(finisher: Finisher, fit: Fit) -> str:
     if not fit.has_converged:
         return "Fine alignment did not converge. The scans may be bent or blurred by motion, or share too little."
     return ""
+
+
+def back_to_back_objection(finisher: Finisher, fit: Fit, coarse_overlap: float) -> str:
+    """Voxels take ground that is seen from above and from below for one surface. Raw scans know their sides."""
+    refiner = finisher.refiner
+    if not refiner.has_sides or max(finisher.overlaps(fit)) > _LEAST_OVERLAP_KEPT * coarse_overlap:
+        return ""
+    return "" if measure_support(fit, refiner).is_conclusive else _BACK_TO_BACK
 
 
 def mirror_objection(finisher: Finisher, fit: Fit, ranking: Ranking, mirrored: Ranking | None) -> str:
