@@ -79,7 +79,7 @@ def tenfold() -> Iterator[Table]:
         scan, model = generated.scan_and_model(rng(), int(500 * side))
         stations = [view.points for view in generated.tripod_scans(rng(), 6, 200_000 * times)]
         calls: dict[str, Callable[[], object]] = {
-            f"find, in a frame of {640 * 533:,}": partial(
+            "find, in a frame 640 pixels wide": partial(
                 foldreg.find, *generated.part_and_frame(rng(), int(640 * side))
             ),
             f"refine, a scan of {len(scan):,} on a mesh": partial(foldreg.refine, scan, model),
