@@ -24,8 +24,8 @@ def among_copies(
 ) -> tuple[Fit, Judgement]:
     """Finish the copies and the ranker's own rivals, and keep those that no other rules out."""
     pair, voxel_size = finisher.pair, finisher.refiner.voxel_size
-    # On precise scans, a pose that would be trusted but for this one has to be refuted, not outvoted.
-    credible = ranking.poses[finisher.refiner.is_precise & (ranking.scores > TRUSTED_ODDS)]
+    # Where free space can decide, a pose that would be trusted but for this one has to be refuted, not outvoted.
+    credible = ranking.poses[finisher.refiner.has_sides & (ranking.scores > TRUSTED_ODDS)]
     family = np.concatenate([finisher.pose(fit)[None], copies, judgement.rivals, credible])
     copies = family[ranking.attempt.distinct(family)][1:]
     # A copy beyond the bound is no answer, yet it can explain what contradicts the fit, and so show the guess false.
