@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.geometry.compiled import kernel
 from foldreg.geometry.transforms import unit
 
 RAYS = 768
@@ -91,8 +92,8 @@ class FreeSpace(NamedTuple):
 
     def clearance(self, points: np.ndarray) -> np.ndarray:
         """How far each of the (N, 3) points lies in front of all that was seen around its direction."""
-        places, ranges = _project(points - self.sensor, self.axes)
-        return self.ranges.ravel()[_pixels(places, self.pixel, len(self.ranges))] - ranges
+        places, side = _projected(points, self.sensor, self.axes), len(self.ranges)
+        return self.ranges.ravel()[_pixels(places, self.pixel, side)] - places[2]
 
     def scaled(self, factor: float) -> FreeSpace:
         return self._replace(sensor=self.sensor * factor, ranges=self.ranges * factor)
@@ -102,29 +103,52 @@ def build_free_space(points: np.ndarray, sensor: np.ndarray) -> FreeSpace:
     """From all the (N, 3) points that were seen from `sensor`."""
     ahead = unit(unit(points[:: len(points) // 2000 + 1] - sensor).mean(0) + 1e-9)
     axes = np.vstack([np.linalg.svd(ahead[None])[2][1:], ahead])
-    places, ranges = _project(points - sensor, axes)
-    width = 2 * np.abs(places).max()
+    places = _projected(points, sensor, axes)
+    width = 2 * max(places[:2].max(), -places[:2].min())
     side = min(int(1.5 * np.sqrt(len(points))), _MOST_PIXELS)
     while True:  # pixels grow until the gaps between scan lines close
-        pixel = width / side
-        least = np.full((side + 4) ** 2, np.inf)
-        rows = _pixels(places, pixel, side + 4)
-        np.minimum.at(least, rows, ranges)
-        image = np.where(least < np.inf, least, 0).reshape(side + 4, -1)
-        for _ in range(2):
-            image = np.minimum(image, np.minimum(np.roll(image, 1, 0), np.roll(image, -1, 0))).T
-        if side < 16 or np.mean(image.ravel()[rows[::16]] > 0) > _LEAST_FILLED:
-            return FreeSpace(sensor, axes, pixel, np.ascontiguousarray(image))
+        pixel, row = width / side, side + 4
+        pixels, is_seen = _pixels(places, pixel, row), np.zeros(row * row, np.bool_)
+        is_seen[pixels] = True
+        around = pixels[::16, None] + np.add.outer([-row, 0, row], [-1, 0, 1]).ravel()
+        if side < 16 or is_seen[around].all(axis=1).mean() > _LEAST_FILLED:
+            break
         side = int(side / 1.25)
+    least = np.where(is_seen, np.inf, 0)
+    np.minimum.at(least, pixels, places[2])
+    for step in (1, row):  # the border has no returns, so rows may run into one another
+        least[step:-step] = np.minimum(least[step:-step], np.minimum(least[: -2 * step], least[2 * step :]))
+    return FreeSpace(sensor, axes, pixel, least.reshape(row, row))
 
 
-def _project(offsets: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lambert's azimuthal projection (2, N), and the ranges (N,)."""
-    local = np.einsum("ij,nj->in", axes, offsets)
-    ranges = np.sqrt(np.einsum("in,in->n", local, local)) + 1e-300
-    return local[:2] / np.sqrt(ranges * (ranges + local[2]) / 2 + 1e-300), ranges
+def _projected(points: np.ndarray, sensor: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """(3, N): the two coordinates of Lambert's azimuthal projection, and the range."""
+    places = np.empty((3, len(points)))
+    _project(np.require(points, np.float64, ("C", "W")), np.array(sensor, np.float64), np.array(axes), places)
+    return places
+
+
+@kernel
+def _project(points: np.ndarray, sensor: np.ndarray, axes: np.ndarray, places: np.ndarray) -> None:
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - sensor[0], points[i, 1] - sensor[1], points[i, 2] - sensor[2]
+        distance = np.sqrt(x * x + y * y + z * z) + 1e-300
+        scale = 1 / np.sqrt(abs(distance * (distance + axes[2, 0] * x + axes[2, 1] * y + axes[2, 2] * z)) / 2 + 1e-300)
+        for axis in range(2):
+            places[axis, i] = scale * (axes[axis, 0] * x + axes[axis, 1] * y + axes[axis, 2] * z)
+        places[2, i] = distance
 
 
 def _pixels(places: np.ndarray, pixel: float, side: int) -> np.ndarray:
-    rows, columns = np.clip(places / pixel + side / 2, 0, side - 1).astype(np.intp)
-    return rows * side + columns
+    pixels = np.empty(places.shape[1], np.intp)
+    _fill_pixels(places, float(pixel), side, pixels)
+    return pixels
+
+
+@kernel
+def _fill_pixels(places: np.ndarray, pixel: float, side: int, pixels: np.ndarray) -> None:
+    for i in range(len(pixels)):
+        pixels[i] = 0
+        for axis in range(2):
+            at = places[axis, i] / pixel + side / 2
+            pixels[i] = pixels[i] * side + (side - 1 if at > side - 1 else int(at) if at > 0 else 0)

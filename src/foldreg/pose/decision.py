@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from foldreg.executors.threads import Mapper
+from foldreg.executors.threads import Mapper, together
 from foldreg.pose.contradiction import is_contradicted
 from foldreg.pose.copies import among_copies
 from foldreg.pose.finishing import Finisher
@@ -53,7 +53,7 @@ def fine_answer(pair: Pairing, ranking: Ranking, mapper: Mapper) -> Answer:
         pose, mirrored = ranking.poses[ranking.chosen], None if pair.prior.within else best_mirrored(ranking)
         return find_repeats(pose, ranking.poses, ranking.attempt, finisher.refiner.is_precise), mirrored
 
-    (first, objection), (copies, mirrored) = mapper(lambda task: task(), (finish, look_for_rivals))
+    (first, objection), (copies, mirrored) = together(mapper, finish, look_for_rivals)
     if judgement.is_free:
         return finisher.answer(first, judgement._replace(rivals=pair.held(judgement.rivals)))
     if objection.startswith(SCALE_ERROR):  # then no rigid pose is right, though some copy may fit a few planes exactly
@@ -85,7 +85,7 @@ def answer_near_guess(finisher: Finisher, starts: list[float], mapper: Mapper) -
     for start in starts:
         fit = finisher.fit(pair.start, start)
         tasks = partial(measure_support, fit, finisher.refiner), partial(is_unchallenged, fit)
-        support, is_sound = mapper(lambda task: task(), tasks)
+        support, is_sound = together(mapper, *tasks)
         if support.is_conclusive and is_sound:
             confidence = float(1 / (1 + np.exp(-support.log_odds)))
             return finisher.answer(fit, Judgement("aligned", "", confidence, NO_RIVALS)), fit

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from foldreg.executors.threads import Mapper
+from foldreg.geometry.dense_surface import DenseSurface
 from foldreg.geometry.transforms import invert
 from foldreg.pose.information import fine_precision
 from foldreg.pose.pair import Pairing
@@ -28,7 +29,7 @@ class Finisher:
         moving, fixed = mapper(lambda scan: scan.surface, (pair.moving, pair.fixed))
         self.pair, self.is_reversed = pair, bool(moving.triangles and not fixed.triangles)
         moving, fixed = (fixed, moving) if self.is_reversed else (moving, fixed)
-        self.refiner = Refiner(moving, fixed, voxel_size, pair.prior.motion)
+        self.refiner = Refiner(moving, fixed, voxel_size, pair.prior.motion, mapper=mapper)
 
     @property
     def moves_the_source(self) -> bool:
@@ -68,8 +69,10 @@ class Finisher:
 
     def overlaps(self, fit: Fit) -> list[float]:
         """The share of each of the refiner's two surfaces that lies on the other."""
-        shares, size = [], self.refiner.voxel_size
-        for pose, own, other in self.refiner.both_ways(fit.pose):
+        size = self.refiner.voxel_size
+
+        def share(pose: np.ndarray, own: DenseSurface, other: DenseSurface) -> float:
             found = measure_residuals(pose, own.planes(own.sample(_OVERLAP_SAMPLES)), own, other, 2 * size)
-            shares.append(float(np.mean(found.is_over & (np.abs(found.heights) < _TOUCHING * size + found.noise))))
-        return shares
+            return float(np.mean(found.is_over & (np.abs(found.heights) < _TOUCHING * size + found.noise)))
+
+        return list(self.refiner.mapper(share, *zip(*self.refiner.both_ways(fit.pose), strict=True)))

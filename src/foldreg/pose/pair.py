@@ -70,7 +70,7 @@ class Pairing:
 
     def voxels(self, frame: VoxelFrame, model: Model, mapper: Mapper) -> list[Voxels]:
         """The moving scan's description, then the fixed one's."""
-        return list(mapper(lambda scan: scan.voxels(frame, model), (self.moving, self.fixed)))
+        return list(mapper(lambda scan: scan.voxels(frame, model), (self.fixed, self.moving)))[::-1]  # longest first
 
     def transforms(self, poses: np.ndarray) -> np.ndarray:
         """The stages' poses (..., 4, 4), as matrices from the source's own coordinates into the target's."""

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from foldreg.executors.threads import Mapper
+from foldreg.executors.threads import Mapper, together
 from foldreg.geometry.scale import choose_voxel_size
 from foldreg.model import Model
 from foldreg.pose.candidates import NoPoseError, Proposer
@@ -52,8 +52,9 @@ def solve_from_guess(pair: Pairing, model: Model, mapper: Mapper) -> tuple[Pairi
 
 
 def _search(pair: Pairing, propose: Proposer, refine: bool, mapper: Mapper) -> Answer:
-    try:
-        ranking, objection = propose(pair, mapper), ""
+    surfaces = [partial(getattr, scan, "surface") for scan in (pair.moving, pair.fixed)]
+    try:  # the search leaves a thread idle now and then, and the fine stage will need these
+        ranking, objection = together(mapper, partial(propose, pair, mapper), *surfaces * refine)[0], ""
     except NoPoseError as error:
         return Answer(pair.held(pair.start[None])[0], failed(str(error)))
     if propose.source is None and (pair.prior.narrows or pair.guess is not None):

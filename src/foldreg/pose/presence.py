@@ -15,8 +15,9 @@ from foldreg.geometry.orientation import is_camera_view
 from foldreg.geometry.silhouette import RayIndex, Silhouette
 from foldreg.geometry.sketch import Sketch
 from foldreg.geometry.transforms import apply_transform, invert
+from foldreg.pose.least_squares import Linearised
 from foldreg.pose.part_search import PartSearch
-from foldreg.pose.refinement import Linearised, Refiner
+from foldreg.pose.refinement import Refiner
 from foldreg.scan import Scan
 
 _SAMPLES = 1200

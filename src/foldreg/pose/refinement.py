@@ -5,18 +5,16 @@ direction come to fit. A floor that fits at once therefore cannot cut off the fe
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from foldreg.geometry.compiled import kernel
-from foldreg.geometry.contact import set_jacobian
+from foldreg.executors.threads import Mapper, shares_of
 from foldreg.geometry.dense_surface import DenseSurface, Planes
 from foldreg.geometry.transforms import apply_transform, invert, translation
+from foldreg.pose.least_squares import CUTOFF, Linearised, linearise, solve
 from foldreg.pose.motion import FREEDOMS, Motion, small_motion
 from foldreg.pose.residuals import Residuals, measure_residuals
 
-_CUTOFF = 4.0  # standard deviations, at which Tukey's weight reaches zero
 _SHRINK = 0.35  # the most that a tolerance falls in one step
 _MOST_STEPS = 30
 _CONVERGED = 0.15  # of a residual's standard deviation, as the root mean square movement in one step
@@ -25,23 +23,7 @@ _SAMPLES_AT_ONE_PERCENT = 10_000  # where the noise is that share of a voxel
 _QUICK_SAMPLES = 2000
 _PRECISE = 0.06  # voxels of noise
 _OUTSIDE = 0.75  # voxels
-
-
-class Linearised(NamedTuple):
-    """The least-squares problem of one ICP step, over the M matched samples and the D free directions of motion."""
-
-    rows: np.ndarray  # (M,) of the residuals
-    jacobian: (
-        np.ndarray
-    )  # (M, D) each height's change along each direction; 0 where the normal's noise could explain it
-    directions: np.ndarray  # (7, D) small motions about `pivot`, each moving a typical sample by 1
-    pivot: np.ndarray
-
-    @property
-    def shares(self) -> np.ndarray:
-        """(M, D) how each sample's hold on the pose is divided among the directions."""
-        squares = self.jacobian**2
-        return squares / (np.einsum("nd->n", squares)[:, None] + 1e-12)
+_WORTH_SHARING = 1000  # samples, for another thread
 
 
 @dataclass(frozen=True)
@@ -75,6 +57,7 @@ class Refiner:
     voxel_size: float
     motion: Motion = "rigid"
     most_samples: int = 20_000
+    mapper: Mapper = map
 
     @property
     def noise(self) -> float:
@@ -96,8 +79,15 @@ class Refiner:
             np.clip(_SAMPLES_AT_ONE_PERCENT * 0.01 * self.voxel_size / self.noise, _FEWEST_SAMPLES, self.most_samples)
         )
 
-    def residuals(self, pose: np.ndarray, samples: Planes, reach: float | None = None) -> Residuals:
-        return measure_residuals(pose, samples, self.moving, self.fixed, reach or self.voxel_size)
+    def residuals(
+        self, pose: np.ndarray, samples: Planes, reach: float | None = None, hints: np.ndarray | None = None
+    ) -> Residuals:
+        def measure(rows: slice) -> Residuals:
+            some, near = Planes(samples.table[rows]), None if hints is None else hints[rows]
+            return measure_residuals(pose, some, self.moving, self.fixed, reach or self.voxel_size, near)
+
+        shares = list(self.mapper(measure, shares_of(len(samples.table), _WORTH_SHARING * (1 if hints is None else 3))))
+        return Residuals(*map(np.concatenate, zip(*shares, strict=True))) if len(shares) > 1 else shares[0]
 
     def both_ways(self, pose: np.ndarray) -> list[tuple[np.ndarray, DenseSurface, DenseSurface]]:
         """Each scan with the pose that takes it into the other, and that other."""
@@ -106,16 +96,16 @@ class Refiner:
     def samples(self, pose: np.ndarray, count: int, reach: float) -> Planes:
         """About `count` even samples of the moving scan, from where it is within `reach` of the fixed one."""
 
-        def near(wanted: int) -> np.ndarray:
-            rows = self.moving.sample(wanted)
+        def near(rows: np.ndarray) -> np.ndarray:
             return rows[self.fixed.closest(apply_transform(pose, self.moving.points[rows]), reach) >= 0]
 
-        share = (len(near(300)) + 5) / 305
-        return self.moving.planes(near(int(count / share)))
+        rows = self.moving.sample(int(count * 305 / (len(near(self.moving.sample(300))) + 5)))
+        shares = shares_of(len(rows), _WORTH_SHARING)
+        return Planes(np.concatenate(list(self.mapper(lambda one: self.moving.planes(near(rows[one])).table, shares))))
 
     def start(self, pose: np.ndarray, tolerance: float) -> Fit:
         """Bring in a pose that is off by up to a few times `tolerance`, on few samples: those that hold it best."""
-        reach = max(self.voxel_size, _CUTOFF * tolerance)
+        reach = max(self.voxel_size, CUTOFF * tolerance)
         samples = self.samples(pose, self.sample_count, reach)
         if len(samples.table) > 1.5 * _QUICK_SAMPLES:
             residuals = self.residuals(pose, samples, reach)
@@ -155,74 +145,18 @@ class Refiner:
         tolerances, hints = np.full(len(FREEDOMS[self.motion]), tolerance), None
         own = np.full(len(samples.table), tolerance)
         for _ in range(steps):
-            reach = max(self.voxel_size, _CUTOFF * tolerances.max())
-            residuals = measure_residuals(pose, samples, self.moving, self.fixed, reach, hints)
+            reach = max(self.voxel_size, CUTOFF * tolerances.max())
+            residuals = self.residuals(pose, samples, reach, hints)
             problem = linearise(residuals, FREEDOMS[self.motion], tolerances.max())
-            heights, noise = residuals.heights[problem.rows], residuals.noise[problem.rows]
-            variances = noise**2 + own[problem.rows] ** 2
-            robust = np.maximum(1 - heights**2 / (_CUTOFF**2 * variances), 0) ** 2
-            weights = robust / variances
-            weighted = problem.jacobian.T * weights
-            hessian = weighted @ problem.jacobian
             # A direction that one sample holds, or none, stays where it is.
-            damping = 0.5 / (self.noise**2 + tolerances.max() ** 2)
-            step = np.linalg.solve(hessian + damping * np.eye(len(hessian)), weighted @ heights)
-            pose = small_motion(problem.directions @ step, problem.pivot) @ pose
-            residuals.heights[problem.rows] = heights = heights - problem.jacobian @ step
-            shares = problem.shares
-            before = np.sqrt((robust * own[problem.rows] ** 2) @ shares / (robust @ shares + 1e-12))
-            misfit = _misfit(heights, noise, shares * robust[:, None])
-            tolerances = np.minimum(np.maximum(np.maximum(misfit, np.abs(step) / 2), _SHRINK * before), tolerance)
+            step = solve(problem, residuals, own, damping=0.5 / (self.noise**2 + tolerances.max() ** 2))
+            pose, lengths = small_motion(problem.directions @ step.lengths, problem.pivot) @ pose, np.abs(step.lengths)
+            tolerances = np.minimum(np.max([step.misfits, lengths / 2, _SHRINK * step.tolerances], axis=0), tolerance)
             own[:], hints = tolerances.max(), residuals.nearest
-            own[problem.rows] = np.sqrt(shares @ tolerances**2)
+            own[problem.rows] = np.sqrt(step.shares @ tolerances**2)
             spread = np.hypot(tolerances, self.noise)
-            is_annealed = (np.hypot(before, self.noise) < 1.3 * spread).all()
-            if is_annealed and (np.abs(step) < _CONVERGED * spread).all():
+            is_annealed = (np.hypot(step.tolerances, self.noise) < 1.3 * spread).all()
+            if is_annealed and (lengths < _CONVERGED * spread).all():
                 break
-        has_converged = (np.abs(step) < spread).all()  # matches that swap back and forth keep a weak direction astir
-        return Fit(pose, samples, residuals, problem, weights, tolerances, bool(has_converged))
-
-
-def linearise(residuals: Residuals, free: list[int], tolerance: float) -> Linearised:
-    """`free` indexes a small motion's seven numbers. The directions are the principal ones of the Hessian."""
-    rows = np.flatnonzero(residuals.is_matched)
-    places, normals = residuals.places.take(rows, axis=0), residuals.normals.take(rows, axis=0)
-    pivot = np.einsum("ni->i", places) / max(len(rows), 1)
-    arms = places - pivot
-    squared_arms = np.einsum("ni,ni->n", arms, arms)
-    radius = np.sqrt(squared_arms.sum() / max(len(rows), 1)) or 1.0
-    jacobian = np.empty((len(rows), 7))
-    _fill_jacobian(arms / radius, normals, jacobian)
-    jacobian = jacobian.take(free, axis=1)
-    tilts = residuals.tilts[rows]
-    weights = 1 / (1 + (tilts / 0.1) ** 2 + (residuals.heights[rows] / (tolerance + residuals.noise[rows]) / 4) ** 2)
-    axes = np.linalg.eigh((jacobian.T * weights) @ jacobian)[1]
-    jacobian = jacobian @ axes
-    directions = np.zeros((7, len(free)))
-    directions[free] = axes
-    turning = 1 - (directions[3:6] ** 2).sum(axis=0)
-    levers = 1 + turning * (squared_arms[:, None] / radius**2 - 1)
-    jacobian *= jacobian**2 > levers * (2.5 * tilts[:, None]) ** 2
-    directions[[0, 1, 2, 6]] /= radius
-    return Linearised(rows, jacobian, directions, pivot)
-
-
-@kernel
-def _fill_jacobian(arms: np.ndarray, normals: np.ndarray, jacobian: np.ndarray) -> None:
-    for i in range(len(arms)):
-        x, y, z, nx, ny, nz = arms[i, 0], arms[i, 1], arms[i, 2], normals[i, 0], normals[i, 1], normals[i, 2]
-        set_jacobian(jacobian[i], x, y, z, nx, ny, nz)
-        jacobian[i, 6] = x * nx + y * ny + z * nz
-
-
-def _misfit(heights: np.ndarray, noise: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each column of (M, D) weights, the standard deviation of the heights beyond their noise.
-
-    It is read from the lower third of them, which holds even where most matches are false.
-    """
-    if not len(heights):
-        return np.zeros(weights.shape[1])
-    excess = (heights / 0.43) ** 2 - noise**2  # a third of a normal distribution lies within 0.43 of its middle
-    order = np.argsort(excess)
-    sums = np.cumsum(weights[order], axis=0)
-    return np.sqrt(np.maximum(excess[order[(sums >= sums[-1] / 3).argmax(axis=0)]], 0))
+        has_converged = (lengths < spread).all()  # matches that swap back and forth keep a weak direction astir
+        return Fit(pose, samples, residuals, problem, step.weights, tolerances, bool(has_converged))

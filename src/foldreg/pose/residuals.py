@@ -49,7 +49,8 @@ def measure_residuals(
         noise, offsets = scale * np.minimum(samples.thickness, 1.5 * moving.noise), faces.points - places
         heights = np.vecdot(offsets, faces.normals)
         is_over = (faces.tilts < NO_NORMAL) & (np.vecdot(offsets, offsets) < 1.25 * heights**2 + 4 * noise**2)
-        return Residuals(places, faces.normals, heights, noise, faces.tilts, is_over, is_over, np.empty(0, np.int32))
+        normals, tilts, no_rows = faces.normals.copy(), faces.tilts.copy(), np.full(len(places), -1, np.int32)
+        return Residuals(places, normals, heights, noise, tilts, is_over, is_over, no_rows)
     nearest = fixed.closest(places, reach, hints)
     found = np.flatnonzero(nearest >= 0)
     numbers, flags = np.zeros((3, len(places))), np.zeros((2, len(places)), np.bool_)

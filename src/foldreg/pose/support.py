@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.pose.least_squares import linearise
 from foldreg.pose.motion import FREEDOMS
-from foldreg.pose.refinement import Fit, Refiner, linearise
+from foldreg.pose.refinement import Fit, Refiner
 
 _SAMPLES = 2500
 _REACH = 2.0  # voxels
