@@ -77,6 +77,16 @@ def test_register_calls_several_copies_ambiguous(brackets):
     assert max(misses([result.transform, *result.rivals], POSES, part)) < 3
 
 
+def test_an_unknown_scale_is_found():
+    part, poses = staged.bracket(), [rigid(rotation(2.0, 0, 0), np.zeros(3))]
+    scene = staged.camera(
+        join([TABLE, part.turned(2.0)]), (250, -330, 800), (0, 0, 0), np.random.default_rng(0), 0.1, 0.15, 110, 2e3
+    )
+    (copy,) = foldreg.find(staged.as_cloud(part.scaled(0.037)), scene, motion="similarity")
+    assert copy.scale * 0.037 == pytest.approx(1, abs=0.003)
+    assert misses([copy.transform @ np.diag([0.037] * 3 + [1])], poses, part)[0] < 0.3
+
+
 def test_a_part_in_another_unit_is_refused_with_the_cause(brackets):
     with pytest.raises(foldreg.InputError, match="source_scale"):
         foldreg.find(staged.bracket().vertices / 1000, brackets)

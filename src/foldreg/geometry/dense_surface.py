@@ -94,6 +94,13 @@ class DenseSurface:
         """Up to `count` rows, spread evenly over the area and not as densely as the points are."""
         return np.sort(self._ranking[:count])
 
+    def bare_samples(self, count: int) -> Planes:
+        """With no normals, which take most of the time."""
+        rows = self.sample(count)
+        planes = Planes(np.zeros((len(rows), 9)))
+        planes.points[:], planes.thickness[:], planes.tilts[:] = self.points.take(rows, axis=0), self.noise, NO_NORMAL
+        return planes
+
     def planes(self, rows: np.ndarray) -> Planes:
         if len(missing := np.sort(rows[~self._is_fitted[rows]])):  # neighbours in a row are quicker to search
             self._planes[missing] = self._fit_at_any_level(self.points[missing]).table

@@ -77,12 +77,12 @@ def surface_points(cloud: Cloud) -> np.ndarray:
         return points
 
     steps = np.arange(max(_FEWEST_SAMPLES, len(faces) // 2)) + 0.5
-    chosen = faces[np.searchsorted(covered, steps * (covered[-1] / len(steps)))]
-    weights = steps[:, None] * _EVEN_STEPS % 1
-    weights = np.where(weights.sum(axis=1, keepdims=True) > 1, 1 - weights, weights)
-    origins = points[chosen[:, 0]]
-    samples = origins + weights[:, :1] * (points[chosen[:, 1]] - origins)
-    samples += weights[:, 1:] * (points[chosen[:, 2]] - origins)
+    chosen = faces.take(np.searchsorted(covered, steps * (covered[-1] / len(steps))), axis=0)
+    weights = _EVEN_STEPS[:, None] * steps
+    weights -= np.floor(weights)
+    weights = np.where(weights[0] + weights[1] > 1, 1 - weights, weights)[:, :, None]
+    origins, *ends = (points.take(corner, axis=0) for corner in chosen.T)
+    samples = origins + weights[0] * (ends[0] - origins) + weights[1] * (ends[1] - origins)
 
     # Vertices that no triangle covers are still measurements, or invalid returns to be counted.
     loose = np.ones(len(points), bool)

@@ -9,10 +9,12 @@ import numpy as np
 
 from foldreg.executors.threads import Mapper
 from foldreg.geometry.planes import diameter
-from foldreg.geometry.transforms import distinct_poses, invert
+from foldreg.geometry.transforms import distinct_poses, invert, pose_distances
+from foldreg.model import Model
 from foldreg.pose.contradiction import refutations
 from foldreg.pose.excerpt import Excerpt, in_ball, radius_of
 from foldreg.pose.finishing import Finisher
+from foldreg.pose.likeness import Likeness
 from foldreg.pose.pair import Pairing
 from foldreg.pose.part_search import PartSearch
 from foldreg.pose.pieces import places_of_piece
@@ -21,11 +23,15 @@ from foldreg.pose.result import Answer
 from foldreg.pose.verdict import NO_RIVALS, TRUSTED_ODDS, Judgement, repeats_reason
 from foldreg.scan import Scan
 
-PRESENT = TRUSTED_ODDS
-_INSPECTED = 30  # in each turn
+_GLANCED = 30  # in each turn
 _AT_ONE_PLACE = 3  # of those
+_INSPECTED = 6, 30  # of those, at the least and at the most
+_MOST_REFUSED = 3  # after a closer look, in each turn
+EVIDENT = 6.5  # log-odds that no disagreement of the descriptors would bring under `TRUSTED_ODDS`
 _MOST_VARIANTS = 24
 _LEAD = 2.5  # log-odds by which a pose outdoes another of the same copy
+_AREA_WEIGHT = 8.0  # this and the next are set by hand
+_PILE_WEIGHT = 0.6  # among many copies, the next thing is likelier to be one too
 _MOST_TAKEN = 0.3  # of a copy's points, by better copies
 _ENCLOSED = 0.75
 _FOLIAGE = 0.004  # noise over the square root of the area; leaves are in line with others too
@@ -38,15 +44,17 @@ class CopyFinder:
 
     pair: Pairing
     part: Scan
+    scene: Scan
     search: PartSearch
     inspector: Inspector
+    model: Model
     mapper: Mapper
 
     @classmethod
-    def prepare(cls, pair: Pairing, part: Scan, seed: int, mapper: Mapper) -> CopyFinder:
+    def prepare(cls, pair: Pairing, part: Scan, model: Model, seed: int, mapper: Mapper) -> CopyFinder:
         scene = pair.fixed if part is pair.moving else pair.moving
         search = PartSearch.prepare(part, scene, seed, mapper)
-        return cls(pair, part, search, Inspector.prepare(part, scene, search), mapper)
+        return cls(pair, part, scene, search, Inspector.prepare(part, scene, search), model, mapper)
 
     def copies(self, hints: np.ndarray = NO_RIVALS) -> Iterator[list[Presence]]:
         """For each copy, the poses that it may have, best first. The last item may be the best of what is no copy.
@@ -55,32 +63,45 @@ class CopyFinder:
         """
         hints = hints if self.pair.guess is None else np.concatenate([self.pair.start[None], hints])
         is_taken = np.zeros(len(self.search.scene.points), np.bool_)
+        doubted, found = NO_RIVALS, 0
         for turn in count():
             poses, _ = self.search.candidates(is_taken, turn, self._admits, self.mapper)
             if len(hints) and not turn:
                 poses = np.concatenate([self.search.improved(self._turned(hints), is_taken, map)[0], poses])
-            inspected, was_taken = self._inspect(poses[self._spread(poses)]), is_taken.copy()
-            for rank, presence in enumerate(inspected):
-                if presence.log_odds < PRESENT - (2 * _LEAD if rank < 3 else _LEAD):
+            was_taken, refused = is_taken.copy(), list[Presence]()
+            for presence in self._inspect(self.promising(self._apart_from(doubted, poses))):
+                prior = _PILE_WEIGHT * np.log(max(found, 1))
+                if len(refused) >= _MOST_REFUSED + found // 2 or (refused and presence.log_odds < TRUSTED_ODDS - _LEAD):
                     break
                 if _is_new(presence, is_taken):
-                    variants = self._variants(presence, poses, is_taken)
-                    if variants[0].log_odds >= PRESENT:
-                        is_taken[variants[0].rows] = True
+                    variants = self._closer_look(presence, poses, is_taken)
+                    variants = [one._replace(log_odds=one.log_odds + prior) for one in variants]
+                    if variants[0].log_odds < TRUSTED_ODDS:
+                        refused.append(variants[0])
+                        doubted = np.concatenate([doubted, [one.pose for one in (presence, *variants)]])
+                    else:
+                        is_taken[variants[0].rows], found = True, found + 1
                         yield variants
             if not is_taken.any() and (pieces := self._as_a_piece(poses)):
                 yield from pieces
                 return
             if (is_taken == was_taken).all():
-                yield from [[presence] for presence in inspected if presence.log_odds < PRESENT][:1]
+                yield from [[presence] for presence in sorted(refused, key=lambda one: -one.log_odds)][:1]
                 return
+
+    def likeliest(self) -> Presence | None:
+        """The best pose after one round of votes, by shape alone."""
+        poses, _ = self.search.candidates(
+            np.zeros(len(self.search.scene.points), np.bool_), 0, self._admits, self.mapper
+        )
+        return next(iter(self._inspect(self.promising(poses))), None)
 
     def finish(self, variants: list[Presence]) -> Answer:
         """Finish one copy on the scans' own points, which may rule out all its poses but one."""
         pair, size, first = self.pair, self.search.frame.voxel_size, variants[0]
-        scene = in_ball(pair.fixed if self.part is pair.moving else pair.moving, first.pose[:3, 3], self._reach)
+        scene = in_ball(self.scene, first.pose[:3, 3], self._reach)
         nearby = Excerpt.of(pair, *((self.part, scene) if self.part is pair.moving else (scene, self.part)))
-        finisher = Finisher(nearby.pair, size, map)
+        finisher = Finisher(nearby.pair, size, self.mapper)
         starts = nearby.poses_in(self._turned(np.array([one.pose for one in variants])))
         fits = list(self.mapper(finisher.quick_fit, starts))
         if len(fits) > 1:
@@ -102,10 +123,10 @@ class CopyFinder:
     def _as_a_piece(self, poses: np.ndarray) -> list[list[Presence]]:
         if is_solid(self.part):
             return []
-        poses, lead = places_of_piece(poses[:_INSPECTED], self.inspector.refiner, self.mapper)
+        poses, lead = places_of_piece(poses[:_GLANCED], self.inspector.refiner, self.mapper)
         copies: list[list[Presence]] = []
         for presence in self._inspect(poses):
-            presence = presence._replace(log_odds=PRESENT + lead)
+            presence = presence._replace(log_odds=TRUSTED_ODDS + lead)
             same = [copy for copy in copies if np.isin(presence.rows, copy[0].rows).mean() > _MOST_TAKEN]
             if same:
                 same[0].append(presence)
@@ -133,12 +154,35 @@ class CopyFinder:
     def _admits(self, poses: np.ndarray, voxels: float = 4.0) -> np.ndarray:
         return self.pair.admits(self._turned(poses), voxels * self.search.frame.voxel_size)
 
+    def _apart_from(self, others: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        gaps = pose_distances(poses, others, self.part.sparse_points).min(axis=1, initial=np.inf)
+        return poses[gaps > 2 * self.search.frame.voxel_size]
+
     def _spread(self, poses: np.ndarray) -> np.ndarray:
         """The first few poses, so that one symmetric copy does not crowd out the others."""
         is_near = np.linalg.norm(poses[:, None, :3, 3] - poses[None, :, :3, 3], axis=2) < self._near
         # A large scene has more places at which the part fits by chance.
-        wanted = _INSPECTED + min(2 * len(self.search.scene.cells) // len(self.search.part.cells), 2 * _INSPECTED)
+        wanted = _GLANCED + min(2 * len(self.search.scene.cells) // len(self.search.part.cells), 2 * _GLANCED)
         return np.flatnonzero(np.tril(is_near).sum(axis=1) <= _AT_ONE_PLACE)[:wanted]
+
+    def promising(self, poses: np.ndarray) -> np.ndarray:
+        poses = poses[self._spread(poses)]
+        odds = np.array(list(self.mapper(self.inspector.glance, poses)))
+        return poses[np.argsort(-odds, kind="stable")[: np.clip(np.count_nonzero(odds > TRUSTED_ODDS), *_INSPECTED)]]
+
+    def _closer_look(self, presence: Presence, others: np.ndarray, is_taken: np.ndarray) -> list[Presence]:
+        """Its variants, with the descriptors' opinion where the shape leaves doubt."""
+        if presence.log_odds < TRUSTED_ODDS - 2 * _LEAD or not len(presence.rows):
+            return [presence]
+        if presence.log_odds > EVIDENT:
+            return self._variants(presence, others, is_taken)
+        likeness = Likeness.around(presence.pose, self.part, self.scene, self.model, self.mapper)
+        alone = self.inspector.agreed(presence, likeness.agreements(presence.pose[None])[0])
+        if alone.log_odds < TRUSTED_ODDS - 1.5 * _LEAD:
+            return [alone]
+        variants = self._variants(presence, np.concatenate([likeness.poses[:3], others]), is_taken)
+        agreements = likeness.agreements(np.array([one.pose for one in variants]))
+        return _leading(list(map(self.inspector.agreed, variants, agreements, strict=True)))
 
     def _inspect(self, poses: np.ndarray) -> list[Presence]:
         inspected = self.mapper(self.inspector.inspect, poses)
@@ -151,8 +195,7 @@ class CopyFinder:
         poses, shares = self.search.improved(starts[self._admits(starts)], is_taken, self.mapper)
         inspected = [presence, *self._inspect(poses[shares > 0.75 * shares[0]][:_MOST_VARIANTS])]
         alike = [one for one in inspected if np.isin(presence.rows, one.rows).mean() > 0.5 and _is_new(one, is_taken)]
-        alike.sort(key=lambda one: -one.log_odds)
-        alike = [one for one in alike if one.log_odds > alike[0].log_odds - _LEAD]
+        alike = _leading(alike)
         in_voxels = self.search.frame.poses_in(np.array([one.pose for one in alike]))
         return [alike[index] for index in distinct_poses(in_voxels, self.search.part.points, 2.0)]
 
@@ -163,11 +206,18 @@ def is_solid(scan: Scan) -> bool:
     probes, others = surface.planes(surface.sample(60)), surface.points[surface.sample(20_000)]
     if surface.noise > _FOLIAGE * np.sqrt(surface.area):
         return False
-    spacing, offsets = np.sqrt(surface.area / len(others)), others - probes.points[:, None]
-    heights = np.abs(np.vecdot(offsets, probes.normals[:, None]))
-    is_in_line = np.vecdot(offsets, offsets) - heights**2 < spacing**2
+    spacing = np.sqrt(surface.area / len(others))
+    heights = np.abs(np.inner(probes.normals, others) - np.vecdot(probes.normals, probes.points)[:, None])
+    squared = np.vecdot(others, others) - 2 * np.inner(probes.points, others)
+    is_in_line = squared + np.vecdot(probes.points, probes.points)[:, None] - heights**2 < spacing**2
     return bool((is_in_line & (heights > max(spacing, 8 * surface.noise))).any(axis=1).mean() > _ENCLOSED)
 
 
+def _leading(variants: list[Presence]) -> list[Presence]:
+    """Best first, less those that the best outdoes. All poses of a symmetric part explain as much of the scene."""
+    merits = np.array([one.log_odds + _AREA_WEIGHT * np.log(one.area + 0.02) for one in variants])
+    return [variants[index] for index in np.argsort(-merits, kind="stable") if merits[index] > merits.max() - _LEAD]
+
+
 def _is_new(presence: Presence, is_taken: np.ndarray) -> bool:
-    return int(np.count_nonzero(is_taken[presence.rows])) < _MOST_TAKEN * len(presence.rows)
+    return int(np.count_nonzero(is_taken[presence.rows])) <= _MOST_TAKEN * len(presence.rows)

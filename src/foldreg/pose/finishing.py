@@ -8,7 +8,7 @@ import numpy as np
 from foldreg.executors.threads import Mapper
 from foldreg.geometry.dense_surface import DenseSurface
 from foldreg.geometry.transforms import invert
-from foldreg.pose.information import fine_precision
+from foldreg.pose.information import errs_independently, fine_precision
 from foldreg.pose.pair import Pairing
 from foldreg.pose.refinement import Fit, Refiner
 from foldreg.pose.residuals import measure_residuals
@@ -18,6 +18,7 @@ from foldreg.pose.verdict import Judgement
 START = 0.25  # voxels; the tolerance from which a coarse pose is finished
 _OVERLAP_SAMPLES = 300
 _RIVAL_SAMPLES = 5000
+_EXACT_SAMPLES = 40_000
 _SLACK = 0.25  # voxels
 _TOUCHING = 0.4  # voxels
 
@@ -57,7 +58,7 @@ class Finisher:
     def answer(self, fit: Fit, judgement: Judgement) -> Answer:
         """Polish the fit, and measure it."""
         refiner = self.refiner
-        fit = measured = refiner.polish(fit) if judgement.verdict != "failed" else fit
+        fit = measured = self._polished(fit) if judgement.verdict != "failed" else fit
         if refiner.motion not in ("rigid", "similarity"):  # a pose graph needs all six motions, held or not
             measured = replace(refiner, motion="rigid").icp(fit.pose, fit.samples, fit.tolerance, steps=1)
         precision, overlaps = fine_precision(measured, refiner.voxel_size), self.overlaps(fit)
@@ -66,6 +67,18 @@ class Finisher:
         heights = fit.residuals.heights[fit.inliers & (fit.residuals.noise < 2.5 * refiner.noise)]  # not at edges
         rmse = float(np.sqrt(np.square(heights).sum() / max(len(heights), 1)))
         return Answer(self.pose(fit), judgement, refiner.voxel_size, rmse, (overlaps[0], overlaps[1]), precision)
+
+    def _polished(self, fit: Fit) -> Fit:
+        refiner, size = self.refiner, self.refiner.voxel_size
+        fit = refiner.polish(fit)
+        if not (refiner.is_precise and errs_independently(fit, size)):
+            return fit
+        # So close to a mesh, the nearest face is the right one, and the samples need no normals.
+        exact = refiner.fixed.triangles
+        samples = (
+            refiner.moving.bare_samples(_EXACT_SAMPLES) if exact else refiner.samples(fit.pose, _EXACT_SAMPLES, size)
+        )
+        return refiner.icp(fit.pose, samples, fit.tolerances.max(), steps=1)
 
     def overlaps(self, fit: Fit) -> list[float]:
         """The share of each of the refiner's two surfaces that lies on the other."""

@@ -14,6 +14,7 @@ from foldreg.pose.verification import Evidence
 Library = Literal["open3d", "gtsam", "g2o"]
 
 _BLOCK = 5.0  # voxels
+_WHITE = 3.0  # of `_block_scatter`
 _LEAST_NOISE = 0.02  # voxels; without the fine stage, even exact copies are not known better than this
 
 
@@ -49,18 +50,27 @@ def fine_precision(fit: Fit, voxel_size: float) -> Precision:
 
     The scatter of the gradients of whole blocks of surface measures that: the cluster-robust "sandwich" estimator.
     """
+    scatter, root = _block_scatter(fit, voxel_size)
+    root = np.linalg.pinv(fit.problem.directions, rtol=0).T @ (root / np.sqrt(np.maximum(scatter, 1)))
+    return Precision(root @ root.T, fit.problem.pivot)
+
+
+def errs_independently(fit: Fit, voxel_size: float) -> bool:
+    """Whether the residuals are noise alone, so that more samples would make the pose more exact."""
+    return bool(_block_scatter(fit, voxel_size)[0].max(initial=0) < _WHITE)
+
+
+def _block_scatter(fit: Fit, voxel_size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The blocks' variance over that of independent noise, along some motions; and the Hessian's root along those."""
     problem = fit.problem
     weighted = problem.jacobian * fit.weights[:, None]
     strengths, axes = np.linalg.eigh(weighted.T @ problem.jacobian)
     held = strengths > 1e-12 * strengths[-1]
     gradients = (weighted * fit.residuals.heights[problem.rows, None]) @ (axes[:, held] / np.sqrt(strengths[held]))
     blocks, count = label_voxels(fit.residuals.places[problem.rows], _BLOCK * voxel_size)
-    sums = np.zeros((count, gradients.shape[1]))
-    np.add.at(sums, blocks, gradients)
+    sums = np.array([np.bincount(blocks, column, count) for column in gradients.T]).reshape(gradients.shape[1], count).T
     scatter, turn = np.linalg.eigh(sums.T @ sums)
-    root = axes[:, held] * np.sqrt(strengths[held]) @ turn / np.sqrt(np.maximum(scatter, 1))
-    root = np.linalg.pinv(problem.directions, rtol=0).T @ root
-    return Precision(root @ root.T, problem.pivot)
+    return scatter, axes[:, held] * np.sqrt(strengths[held]) @ turn
 
 
 def coarse_precision(evidence: Evidence, frame: VoxelFrame) -> Precision:

@@ -69,7 +69,7 @@ def _fill_jacobian(
     pivot: np.ndarray,
     hessian: np.ndarray,
 ) -> float:
-    """A row of `full` has the seven derivatives, then the squared arm. Arms are in radii, and the radius is returned."""
+    """A row of `full` has the seven derivatives, then the squared arm. Returns the radius that arms are given in."""
     for i in rows:
         for axis in range(3):
             pivot[axis] += places[i, axis] / len(rows)
@@ -165,7 +165,7 @@ def _read_misfits(
     totals: np.ndarray,
     misfits: np.ndarray,
 ) -> None:
-    """From the lower third of the heights that hold each direction, which is right even where most matches are false."""
+    """From the lower third of the heights that hold each direction: right even where most matches are false."""
     for d in range(len(totals)):
         passed = 0.0
         for k in order:

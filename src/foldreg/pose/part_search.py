@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldreg.executors.threads import Mapper
+from foldreg.executors.threads import Mapper, together
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.contact import is_over, touch
 from foldreg.geometry.neighbours import build_tree, closest
@@ -46,8 +46,12 @@ class PartSearch:
     @classmethod
     def prepare(cls, part: Scan, scene: Scan, seed: int, mapper: Mapper) -> PartSearch:
         frame = VoxelFrame.random(part_voxel_size(part, scene), np.random.default_rng(seed))
-        small, large = mapper(lambda scan: Sketch.of(frame.points_in(scan.points)).with_rims(), (part, scene))
-        table = build_pair_table(small.points[small.cells], small.normals[small.cells], CELL)
+
+        def of_part() -> tuple[Sketch, PairTable]:
+            small = Sketch.of(frame.points_in(part.points)).with_rims()
+            return small, build_pair_table(small.points[small.cells], small.normals[small.cells], CELL)
+
+        large, (small, table) = together(mapper, lambda: Sketch.of(frame.points_in(scene.points)).with_rims(), of_part)
         points, normals, _ = large.oriented(large.cells)
         is_wide = on_wide_planes(points, normals, CELL, 1.0, _WIDE * diameter(small.points))
         return cls(frame, small, large, table, is_wide[closest(build_tree(points), large.points, np.inf)])
@@ -69,7 +73,8 @@ class PartSearch:
         poses, votes = vote(self.table, *self.scene.oriented(cells)[:2], voters, mapper)
         votes = votes * admits(self.frame.poses_out(poses))
         poses, votes = poses[votes > 0], votes[votes > 0]
-        poses = poses[np.argsort(-votes * self._shares(poses, is_free, 1.5), kind="stable")[: 2 * _CHECKED]]
+        shares = np.concatenate(list(mapper(lambda some: self._shares(some, is_free, 1.5), np.array_split(poses, 2))))
+        poses = poses[np.argsort(-votes * shares, kind="stable")[: 2 * _CHECKED]]
         poses = poses[self._distinct(poses)[:_CHECKED]]
         return self.improved(self.frame.poses_out(poses), is_taken, mapper)
 

@@ -1,7 +1,8 @@
 """Whether a part is really there, at a pose in a scene that holds much else.
 
 The ranker asks how much two scans share, and of a part in clutter that is always little. Here the questions are
-whether the scene's surface ends where the part's does, and whether the sensor saw through the part.
+whether the scene's surface ends where the part's does, whether the sensor saw through the part, and whether the
+descriptors agree.
 """
 
 from dataclasses import dataclass
@@ -24,38 +25,45 @@ _SAMPLES = 1200
 _PIXEL = 1.3  # voxels
 _AROUND = 5.0  # voxels
 _PARALLEL = 0.85
-_SHARP = 0.13  # voxels; depth cameras scatter more
 _RIM = 0.3  # what a point of the outline counts for, beside one of the surface
 _FREE = 0.002  # the share of the whole part's points that resist a motion which is a symmetry
-WEIGHTS = np.array([-0.3, 0.4, -10.1, 2.1, -21.0])
-"""Of `_evidence`, fitted on generated scans by the method of `training/presence_weights.py`."""
-_STRAYS = -5.0  # set by hand; with no sensor, strays stand in for rays
+_LEAST_NOISE = 0.02  # voxels
+_NO_OPINION = 0.3
+_FIRM_HOLDS = 15.0, 60.0  # as a copy in full view has
+WEIGHTS = np.array(
+    [
+        [2.5, 1.2, -9.6, 0.4, 0.7, -1.1, 0.0, 1.4],
+        [2.4, 0.4, -9.9, 0.4, 0.7, -0.9, -12.2, 1.2],
+    ]
+)
+"""Of `_evidence`, without and with the sensor's place. `training/presence_weights.py` fits them on generated scans."""
 
 
 class Presence(NamedTuple):
+    """Until `agreed` says otherwise, the descriptors are taken to agree with the pose."""
+
     pose: np.ndarray
     rows: np.ndarray  # of the scene's sketch, which lie on the part
+    area: float  # the share of the part's surface that the scene shows
     log_odds: float
     is_free: bool  # to slide or turn
-    evidence: np.ndarray | None = None  # where the sensor's place is known
+    evidence: np.ndarray
 
 
 class _Contact(NamedTuple):
     rows: np.ndarray
     rim: np.ndarray  # rows at which the scene's surface ends as the part's does
-    area: float  # the share of the part's surface that the scene shows
-    spill: float  # scene points that carry that surface smoothly on past the part, for each on it
-    strays: float  # scene points just off the part, for each on it
+    area: float
+    spill: float  # scene points that carry the part's surface smoothly on past it, for each on it
 
 
-def _evidence(contact: _Contact, hold: float, misfit: float, silhouette: Silhouette | None) -> np.ndarray:
-    """`hold` counts the inliers that resist the weakest motion, symmetries aside, for every thousand samples.
-
-    `misfit` is their scatter in voxels. Where it is small, noise is no excuse for a spill.
-    """
-    spill = np.sqrt(contact.spill) * np.clip(_SHARP / misfit, 1, 1.7)
-    seen_through = silhouette.seen_through if silhouette else 0.0
-    return np.array([1, np.log(contact.area + 0.02), spill, np.log1p(hold), np.sqrt(seen_through)])
+def _evidence(
+    contact: _Contact, holds: tuple[float, float], misfit: float, silhouette: Silhouette | None
+) -> np.ndarray:
+    """`holds` count the inliers that resist the weakest motion, symmetries aside, and the third weakest, for every
+    thousand samples. `misfit` is their scatter over the noise. The last place is for the descriptors' agreement."""
+    fit = np.log(contact.area + 0.02), np.sqrt(contact.spill), *np.log1p(holds), np.log(misfit)
+    return np.array([1, *fit, np.sqrt(silhouette.seen_through) if silhouette else 0, 0])
 
 
 def _is_along_wall(part: Sketch, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -88,21 +96,39 @@ class Inspector:
         refiner = Refiner(part.surface, scene.surface, frame.voxel_size)
         return cls(search, refiner, samples, surface, min(free_motions, 5), view)
 
+    def glance(self, pose: np.ndarray) -> float:
+        """The log-odds that a rough pose would get if it proved to be firmly held."""
+        contact = self._contact(self.search.frame.poses_in(pose))
+        return float(self._weights @ _evidence(contact, _FIRM_HOLDS, 1.0, self._silhouette(pose)))
+
+    def agreed(self, presence: Presence, agreement: float) -> Presence:
+        """With the descriptors' `agreement`, from 0 to 1. They cannot tell where on a flat or round face a place is."""
+        agreement = max(agreement, _NO_OPINION * presence.is_free)
+        evidence = np.append(presence.evidence[:-1], np.log((agreement + 0.05) / 1.05))
+        return presence._replace(log_odds=float(self._weights @ evidence), evidence=evidence)
+
+    def facing_samples(self, pose: np.ndarray) -> Planes:
+        """Those that the part does not hide from the sensor. The far side of a thin part would pull too."""
+        seen = self._silhouette(pose)
+        return self.samples.take(np.flatnonzero(seen.is_front[: len(self.samples.table)])) if seen else self.samples
+
     def inspect(self, pose: np.ndarray) -> Presence:
-        search, samples, size = self.search, self.samples, self.refiner.voxel_size
-        if before := self._silhouette(pose):  # the far side of a thin part would pull too
-            samples = samples.take(np.flatnonzero(before.is_front[: len(samples.table)]))
-        fit = self.refiner.icp(pose, samples, 0.3 * size, steps=6)
+        search = self.search
+        fit = self.refiner.icp(pose, self.facing_samples(pose), 0.3 * self.refiner.voxel_size, steps=6)
         partners = closest(search.scene.tree, search.frame.points_in(fit.residuals.places), _AROUND)
         inliers = (fit.inliers & ~search.is_backdrop[partners])[fit.problem.rows]
         holds = inliers @ fit.problem.jacobian**2 * 1000 / len(self.samples.table)
         is_free = self.free_motions > 0 or holds.min() < 0.3
         contact = self._contact(search.frame.poses_in(fit.pose))
         holds = np.sort(holds + _RIM * self._hold_of_rim(contact.rim, fit.problem))
-        misfit = np.hypot(self.refiner.noise, fit.tolerance) / size
-        evidence = _evidence(contact, holds[self.free_motions], misfit, self._silhouette(fit.pose))
-        odds = float(WEIGHTS @ evidence) + (0 if self.view else _STRAYS * contact.strays)
-        return Presence(fit.pose, contact.rows, odds, is_free, evidence if self.view else None)
+        weak = holds[self.free_motions], holds[max(self.free_motions, 2)]
+        misfit = np.hypot(1, fit.tolerance / max(self.refiner.noise, _LEAST_NOISE * self.refiner.voxel_size))
+        evidence = _evidence(contact, weak, misfit, self._silhouette(fit.pose))
+        return Presence(fit.pose, contact.rows, contact.area, float(self._weights @ evidence), is_free, evidence)
+
+    @property
+    def _weights(self) -> np.ndarray:
+        return np.asarray(WEIGHTS[int(self.view is not None)])
 
     def _hold_of_rim(self, rows: np.ndarray, problem: Linearised) -> np.ndarray:
         """Along each of the problem's directions. A flat face that is seen alone is held only by its outline."""
@@ -129,7 +155,7 @@ class Inspector:
         flush = np.flatnonzero(is_on & is_object & (np.abs(np.vecdot(normals, part.normals[partners])) > _PARALLEL))
         flush = flush[~is_rim[flush]]
         if len(flush) < 10:
-            return _Contact(rows[is_on], rows[:0], 0.0, 1.0, 1.0)
+            return _Contact(rows[is_on], rows[:0], 0.0, 1.0)
         rim = np.flatnonzero(is_rim & is_object & (gaps < 1.5))
         rim = rows[rim[_is_along_wall(part, points[rim], normals[rim])]]
         beyond = np.flatnonzero((gaps > 1.8) & ~is_rim)
@@ -140,7 +166,4 @@ class Inspector:
             np.vecdot(points[beyond] - points[edge], normals[edge] + normals[beyond] * np.sign(cosines)[:, None]) / 2
         )
         spill = np.count_nonzero((np.abs(cosines) > _PARALLEL) & (np.abs(rises) < 0.5))
-        strays = np.count_nonzero(~is_on & ~is_rim & is_object & (gaps < 2.5))
-        return _Contact(
-            rows[is_on], rim, len(flush) / len(part.points), float(spill / len(flush)), float(strays / len(flush))
-        )
+        return _Contact(rows[is_on], rim, len(flush) / len(part.points), float(spill / len(flush)))

@@ -121,18 +121,21 @@ class Refiner:
         """A scan of a thin wall fits its far face nearly as well. Where there is one, come at it from each side."""
         if self.has_sides or not self.is_precise:
             return fit
+
+        def from_outside(offset: np.ndarray, probes: Planes) -> Fit:
+            outside = translation(offset) @ fit.pose
+            found = self.residuals(outside, probes, 1.5 * self.voxel_size)
+            nearer = np.abs(found.heights) < np.linalg.norm(offset) * 0.9 - 3 * self.noise
+            has_second_face = np.count_nonzero(found.is_matched & nearer) > 0.2 * len(nearer) + 2
+            return self.icp(outside, fit.samples, 0.3 * self.voxel_size) if has_second_face else fit
+
         normals = fit.residuals.normals[fit.problem.rows]
         for axis in np.linalg.eigh(normals.T @ normals)[1].T[::-1]:
             facing = np.flatnonzero(fit.residuals.is_matched & (np.abs(fit.residuals.normals @ axis) > 0.9))
             probes = fit.samples.take(facing[:: len(facing) // 60 + 1])
-            for side in (1, -1):
-                offset = side * _OUTSIDE * self.voxel_size * axis * (self.motion != "planar" or np.array([1, 1, 0]))
-                outside = translation(offset) @ fit.pose
-                found = self.residuals(outside, probes, 1.5 * self.voxel_size)
-                nearer = np.abs(found.heights) < np.linalg.norm(offset) * 0.9 - 3 * self.noise
-                if np.count_nonzero(found.is_matched & nearer) > 0.2 * len(nearer) + 2:
-                    other = self.icp(outside, fit.samples, 0.3 * self.voxel_size)
-                    fit = max(fit, other, key=lambda one: np.count_nonzero(one.residuals.fit(0.0)))
+            offset = _OUTSIDE * self.voxel_size * axis * (self.motion != "planar" or np.array([1, 1, 0]))
+            others = self.mapper(from_outside, (offset, -offset), (probes, probes))
+            fit = max(fit, *others, key=lambda one: np.count_nonzero(one.residuals.fit(0.0)))
         return fit
 
     def polish(self, fit: Fit) -> Fit:

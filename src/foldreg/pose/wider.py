@@ -16,7 +16,7 @@ from foldreg.geometry.planes import Plane, dominant_plane, fit_plane
 from foldreg.geometry.scale import is_too_small
 from foldreg.geometry.sketch import Sketch
 from foldreg.pose.candidates import Proposer
-from foldreg.pose.copy_finder import PRESENT, CopyFinder, is_solid
+from foldreg.pose.copy_finder import CopyFinder, is_solid
 from foldreg.pose.excerpt import Excerpt, cut
 from foldreg.pose.finishing import Finisher
 from foldreg.pose.guided import beyond_reason
@@ -25,7 +25,7 @@ from foldreg.pose.pair import Pairing
 from foldreg.pose.planning import usual_voxel_size
 from foldreg.pose.result import Answer
 from foldreg.pose.support import measure_support
-from foldreg.pose.verdict import NO_EVIDENCE, NO_RIVALS, Judgement, failed, repeats_reason
+from foldreg.pose.verdict import NO_EVIDENCE, NO_RIVALS, TRUSTED_ODDS, Judgement, failed, repeats_reason
 from foldreg.scan import Scan
 
 _MANY_OUTLIERS = 0.15  # of the area that a scan seems to cover
@@ -106,13 +106,13 @@ class WiderSearch:
         pair = self.pair
         if self._ratio < _SMALL_SOLID or (self._ratio < _SMALL_PART and not is_solid(pair.moving)):
             return
-        finder = CopyFinder.prepare(pair, pair.moving, self.propose.seed, self.mapper)
+        finder = CopyFinder.prepare(pair, pair.moving, self.propose.model, self.propose.seed, self.mapper)
         found = sorted(islice(finder.copies(hints), _MOST_COPIES), key=lambda variants: -variants[0].log_odds)
         if not found:
             return
         answer, odds = finder.finish(found[0]), found[0][0].log_odds
-        others = [variants[0].pose for variants in found[1:] if variants[0].log_odds >= PRESENT]
-        if odds < PRESENT:
+        others = [variants[0].pose for variants in found[1:] if variants[0].log_odds >= TRUSTED_ODDS]
+        if odds < TRUSTED_ODDS:
             yield answer._replace(judgement=failed(_UNSURE, answer.judgement.confidence))
         elif others:
             rivals = np.concatenate([pair.held(np.array(others)), answer.judgement.rivals])

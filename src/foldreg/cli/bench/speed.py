@@ -1,4 +1,4 @@
-"""`foldreg bench speed`, `distances` and `adapting`: timings beside the peers, and what training gains."""
+"""`foldreg bench speed`, `distances`, `bins` and `adapting`: timings, generated scenes, and what training gains."""
 
 import tempfile
 from pathlib import Path
@@ -14,7 +14,7 @@ from foldreg.benchmarks.speed import Timings
 from foldreg.cli.bench.options import Data, ModelFile, Out, running
 from foldreg.cli.progress import tracker
 from foldreg.descriptors.choice import FOLDNET, PYRAMID
-from foldreg.errors import InputError
+from foldreg.errors import InputError, require_extra
 
 PARTS = ("rooms", "objects", "lidar", "guess", "refine", "maps", "commands", "tenfold", "scaling", "huge", "files")
 _PEERS = [KISS_MATCHER, KISS_MATCHER + GICP_SUFFIX]
@@ -48,6 +48,15 @@ def distances(
 ) -> None:
     """Check and time `compare` beside Open3D and py4dgeo, on generated surfaces."""
     typer.echo(distance_table(points))
+
+
+@app.command()
+def bins(count: Annotated[int, typer.Option(min=1, metavar="N", help="The number of bins.")] = 30) -> None:
+    """Count the copies that `find` finds in generated bins of parts."""
+    require_extra("embreex", "train")
+    from foldreg.benchmarks.bins import bin_table
+
+    typer.echo(bin_table(tracker("Bins")(range(count))))
 
 
 @app.command()
