@@ -16,11 +16,12 @@ from foldreg.pose.motion import FREEDOMS, Motion, small_motion
 from foldreg.pose.residuals import Residuals, measure_residuals
 
 _SHRINK = 0.35  # the most that a tolerance falls in one step
-_MOST_STEPS = 30
+_MOST_STEPS, _FEW_STEPS = 30, 12
 _CONVERGED = 0.15  # of a residual's standard deviation, as the root mean square movement in one step
 _FEWEST_SAMPLES = 1100  # in the overlap
 _SAMPLES_AT_ONE_PERCENT = 10_000  # where the noise is that share of a voxel
 _QUICK_SAMPLES = 2000
+_TRIAL_SAMPLES = 600
 _PRECISE = 0.06  # voxels of noise
 _OUTSIDE = 0.75  # voxels
 _WORTH_SHARING = 1000  # samples, for another thread
@@ -126,8 +127,13 @@ class Refiner:
             outside = translation(offset) @ fit.pose
             found = self.residuals(outside, probes, 1.5 * self.voxel_size)
             nearer = np.abs(found.heights) < np.linalg.norm(offset) * 0.9 - 3 * self.noise
-            has_second_face = np.count_nonzero(found.is_matched & nearer) > 0.2 * len(nearer) + 2
-            return self.icp(outside, fit.samples, 0.3 * self.voxel_size) if has_second_face else fit
+            if np.count_nonzero(found.is_matched & nearer) <= 0.2 * len(nearer) + 2:
+                return fit
+            few = np.arange(0, len(fit.samples.table), len(fit.samples.table) // _TRIAL_SAMPLES + 1)
+            trial = self.icp(outside, fit.samples.take(few), 0.3 * self.voxel_size, _FEW_STEPS)
+            if trial.residuals.fit(0.0).mean() < 1.03 * fit.residuals.fit(0.0)[few].mean():
+                return fit
+            return self.icp(trial.pose, fit.samples, trial.tolerances.max() + self.noise)
 
         normals = fit.residuals.normals[fit.problem.rows]
         for axis in np.linalg.eigh(normals.T @ normals)[1].T[::-1]:
@@ -142,7 +148,8 @@ class Refiner:
         """The last steps, on all the samples that are worth their time."""
         if self.sample_count <= 1.5 * _QUICK_SAMPLES:
             return fit
-        return self.icp(fit.pose, self.samples(fit.pose, self.sample_count, self.voxel_size), fit.tolerances.max())
+        samples = self.samples(fit.pose, self.sample_count, self.voxel_size)
+        return self.icp(fit.pose, samples, fit.tolerances.max(), _FEW_STEPS)
 
     def icp(self, pose: np.ndarray, samples: Planes, tolerance: float, steps: int = _MOST_STEPS) -> Fit:
         tolerances, hints = np.full(len(FREEDOMS[self.motion]), tolerance), None
