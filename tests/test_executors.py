@@ -10,6 +10,7 @@ import pytest
 
 from foldreg.errors import InputError
 from foldreg.executors import open_executor
+from foldreg.executors.threads import shares_of, thread_mapper
 
 
 @pytest.fixture(params=["inline", "threads", "cluster"])
@@ -94,3 +95,28 @@ def test_address_that_does_not_answer_is_named(monkeypatch, listens):
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(InputError, match=f"{address}.*no Dask scheduler"), open_executor(address):
             pass
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_mapped_call_may_use_the_mapper_itself(threads):
+    with thread_mapper(threads) as mapper:
+        sums = mapper(lambda count: sum(mapper(abs, range(count))), range(20))
+        assert list(sums) == [sum(range(count)) for count in range(20)]
+
+
+def test_the_mapper_raises_the_first_error_in_order_and_keeps_to_its_threads():
+    used = set()
+
+    def fail(number):
+        used.add(threading.get_ident())
+        time.sleep(0.02 * (number == 0))
+        raise ValueError(number)
+
+    with thread_mapper(2) as mapper, pytest.raises(ValueError, match="0"):
+        list(mapper(fail, range(8)))
+    assert len(used) <= 2
+
+
+@pytest.mark.parametrize("count", [0, 9, 20, 83])
+def test_shares_cover_each_row_once(count):
+    assert [row for share in shares_of(count, 10) for row in range(count)[share]] == list(range(count))

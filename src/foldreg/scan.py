@@ -7,6 +7,7 @@ import numpy as np
 
 from foldreg.cloud import Cloud
 from foldreg.descriptors.ppf_pyramid import Voxels, describe_voxels
+from foldreg.executors.threads import Mapper
 from foldreg.geometry.cleaning import MOST_SAMPLED, clean
 from foldreg.geometry.dense_surface import DenseSurface
 from foldreg.geometry.scale import Coverage, measure_coverage
@@ -66,9 +67,13 @@ class Scan:
     @property
     def surface(self) -> DenseSurface:
         """The scan at its sensor's resolution, which is built on first use and kept."""
+        return self.build_surface(map)
+
+    def build_surface(self, mapper: Mapper) -> DenseSurface:
+        """`surface`, on more threads."""
         if not self._surface:
             area, triangles = self.coverage.area, self._triangles()
-            self._surface.append(DenseSurface(self.points, area, self.triplets, triangles, self.free_space))
+            self._surface.append(DenseSurface(self.points, area, self.triplets, triangles, self.free_space, mapper))
         return self._surface[0]
 
     def _triangles(self) -> TriangleTree | None:

@@ -50,6 +50,18 @@ def trained(tmp_path_factory):
     return folder
 
 
+def test_a_run_starts_from_a_model_and_resumes_only_with_it(trained, inputs, tmp_path):
+    start = trained / "ppf_pyramid.onnx"
+    course = PyramidCourse(GeneratedScans(), Recipe(1, pairs=1, seed=1), start)
+    assert_allclose(outputs_of(course.network, inputs).descriptors, run_network(start, inputs)[0], atol=1e-3)
+    list(Trainer(tmp_path, course).run())
+    with pytest.raises(InputError, match="differs in its start"):
+        trainer(tmp_path, steps=2)
+    done = CliRunner().invoke(app, ["train", "--start", str(trained / "ranker.onnx"), "--out", str(tmp_path)])
+    assert done.exit_code == 2
+    assert "holds no descriptor network" in done.stderr
+
+
 def test_the_command_resumes_and_writes_models_that_run(trained):
     assert [json.loads(line)["step"] for line in (trained / "log.jsonl").read_text().splitlines()] == [2, 3]
     with np.load(next((trained / "contests").iterdir())) as contests:

@@ -32,10 +32,10 @@ def scan_and_model(rng: np.random.Generator, pixels: int) -> tuple[Cloud, Cloud]
     return Cloud(view.points), Cloud(part.vertices, faces=part.faces)
 
 
-def part_and_frame(rng: np.random.Generator, columns: int) -> tuple[Cloud, Cloud]:
-    """A machined part's mesh, and a depth frame of three copies among other things."""
+def part_and_frame(rng: np.random.Generator, columns: int, copies: int = 3) -> tuple[Cloud, Cloud]:
+    """A machined part's mesh, and a depth frame of its copies among other things."""
     part = machined_part(rng)
-    stage = Stage(join(lay_table(rng, part, 3, 7)[0]))
+    stage = Stage(join(lay_table(rng, part, copies, 7)[0]))
     frame = depth_frame(rng, stage, np.array([6.0, 0, 11]), 6, columns, 0.004)
     return Cloud(part.vertices, faces=part.faces), Cloud(frame.points)
 

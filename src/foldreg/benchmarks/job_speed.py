@@ -1,9 +1,11 @@
 """Timings of the jobs that go beyond a plain pair: from a guess, on large maps, and at ten times the usual size."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from statistics import median
 
@@ -22,7 +24,7 @@ from foldreg.pose.motion import small_motion
 
 _SCENES = 5
 _SWEEP_SPACING = 0.25  # metres; small_gicp's default
-_GICP_SPACINGS = (0.001, 0.002, 0.005, 0.01, 0.02)  # of the scan's spread
+_GICP_SPACINGS = (0.005, 0.01, 0.02, 0.04)  # of the scan's spread
 _MAP_VOXEL_SIZES = (0.5, 1.0, 2.0, 3.0)
 
 Outcomes = dict[str, list[tuple[float, bool]]]
@@ -46,7 +48,7 @@ def from_a_guess(data: Path) -> Iterator[Table]:
 def refining() -> Iterator[Table]:
     """Each scan starts half a degree off, and shifted by as much. Errors are in millionths of its spread."""
     kinds: dict[str, Callable[[np.random.Generator], tuple[foldreg.Cloud, ...]]] = {
-        "Tripod scans": lambda rng: tuple(view.cloud for view in generated.tripod_scans(rng, 2, 500_000)),
+        "Tripod scans": lambda rng: _neighbours(generated.tripod_scans(rng, 5, 500_000)),
         "A scan against its CAD model": partial(generated.scan_and_model, pixels=500),
     }
     for title, make in kinds.items():
@@ -79,7 +81,10 @@ def tenfold() -> Iterator[Table]:
         scan, model = generated.scan_and_model(rng(), int(500 * side))
         stations = [view.points for view in generated.tripod_scans(rng(), 6, 200_000 * times)]
         calls: dict[str, Callable[[], object]] = {
-            "find, in a frame 640 pixels wide": partial(
+            "register, a model in a frame 640 pixels wide": partial(
+                foldreg.register, *generated.part_and_frame(rng(), int(640 * side), copies=1)
+            ),
+            "find, three copies in such a frame": partial(
                 foldreg.find, *generated.part_and_frame(rng(), int(640 * side))
             ),
             f"refine, a scan of {len(scan):,} on a mesh": partial(foldreg.refine, scan, model),
@@ -89,6 +94,12 @@ def tenfold() -> Iterator[Table]:
         columns.append({name: time_call(call, runs=1) / 1000 for name, call in calls.items()})
     rows = [[*usual, large] for usual, large in zip(columns[0].items(), columns[1].values(), strict=True)]
     yield Table("Ten times the points", ["call", "s", "s, at ten times"], rows, 2)
+
+
+def _neighbours(stations: list[SensorView]) -> tuple[foldreg.Cloud, ...]:
+    """The two that stand closest. Others may share nothing but the floor, which no method can refine."""
+    pair = min(combinations(stations, 2), key=lambda two: math.dist(two[0].viewpoint, two[1].viewpoint))
+    return tuple(view.cloud for view in pair)
 
 
 def _medians(title: str, outcomes: Outcomes) -> Table:

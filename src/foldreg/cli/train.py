@@ -26,6 +26,9 @@ def train(
     steps: Annotated[
         int | None, typer.Option(min=1, help="Training steps.", show_default="600 on your scans, else by network")
     ] = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A ppf-pyramid model to train further.", show_default=False)
+    ] = None,
     pair_feature: Annotated[
         Literal["paper", "ppfh", "bobkov", "xyz"], typer.Option(help="ppf-foldnet's input. xyz makes it FoldingNet.")
     ] = "paper",
@@ -37,25 +40,29 @@ def train(
     """Train a descriptor network on your own scans, or on generated ones. Prints the model files that it wrote."""
     if pair_feature != "paper" and network != "ppf-foldnet":
         raise InputError("--pair-feature: applies only to --network ppf-foldnet")
+    if start and network != "ppf-pyramid":
+        raise InputError("--start: applies only to --network ppf-pyramid")
     for module in ("torch", "embreex", "onnx", "onnxscript"):
         require_extra(module, "train")
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from foldreg.descriptors.choice import PYRAMID, choose_descriptor
     from foldreg.io.folders import scan_files
     from foldreg.training.courses import Course, FoldNetCourse, PyramidCourse, Recipe, SupervisedCourse
     from foldreg.training.ranker_run import RankerRun
     from foldreg.training.sources import GeneratedScans, OwnScans
     from foldreg.training.trainer import Trainer
 
+    choose_descriptor(PYRAMID, start, "cpu")  # refuses any other file
     with working("Reading the scans"):
         source = OwnScans(scan_files(scans)) if scans else GeneratedScans()
     recipe = Recipe(steps or (_ADAPTING_STEPS if scans else _GENERATED_STEPS[network]), pairs, seed)
-    pyramid = network == "ppf-pyramid"
+    pyramid = network == PYRAMID
     if network == "ppf-foldnet":
         course: Course = FoldNetCourse(source, recipe, pair_feature)
     else:
-        course = PyramidCourse(source, recipe) if pyramid else SupervisedCourse(source, recipe, network)
+        course = PyramidCourse(source, recipe, start) if pyramid else SupervisedCourse(source, recipe, network)
     trainer = Trainer(out, course, device)
     if trainer.step:
         note(f"Resuming {out} from step {trainer.step}")

@@ -1,7 +1,7 @@
 """Spreading work over threads. How it is split never depends on their number, so neither does any result."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -44,7 +44,7 @@ def shares_of(count: int, fewest: int) -> list[slice]:
     return [slice(count * share // number, count * (share + 1) // number) for share in range(number)]
 
 
-def _results(calls: list[Callable[[], Any]], futures: list[Future[Any]]) -> Iterator[Any]:
+def _results(calls: Sequence[Callable[[], Any]], futures: list[Future[Any]]) -> Iterator[Any]:
     """In place of waiting, the caller makes the calls that no thread has begun. So nested use cannot deadlock."""
     untried = iter(range(len(calls)))
     for index in range(len(calls)):

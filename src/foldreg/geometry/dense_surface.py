@@ -1,10 +1,11 @@
 """A scan at its sensor's resolution: all its points, with a plane fitted around each when it is first asked for."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from foldreg.executors.threads import Mapper, together
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.downsampling import downsample, label_voxels
 from foldreg.geometry.neighbours import Tree, build_tree, closest, nearest
@@ -71,16 +72,24 @@ class DenseSurface:
         triplets: np.ndarray,
         triangles: TriangleTree | None = None,
         free_space: FreeSpace | None = None,
+        mapper: Mapper = map,
     ) -> None:
-        tree = build_tree(points)
+        tasks = partial(build_tree, points), partial(_even_order, points, area), partial(locate_sensor, triplets)
+        tree, ranking, sensor = together(mapper, *tasks)
         self.points, self.area, self.triangles = points.take(tree.order, axis=0), area, triangles
         self._levels: dict[int, Tree] = {0: tree.renumbered()}
         self._planes, self._is_fitted = np.empty((len(points), 9)), np.zeros(len(points), np.bool_)
-        self._ranking = self._even_order()
+        rows = np.empty(len(points), np.intp)
+        rows[tree.order] = np.arange(len(points))
+        self._ranking = rows[ranking]
         probes = self.points[self.sample(_PROBES)]
-        self.sensor = free_space.sensor if free_space else None if triangles else self._locate_sensor(triplets)
         if free_space:
-            self.free_space = free_space
+            self.free_space, sensor = free_space, free_space.sensor
+        elif triangles:
+            sensor = None
+        elif sensor is None:
+            sensor = self._sensor_from_neighbours()
+        self.sensor: np.ndarray | None = sensor
         fitted, shapes = self._fit(probes, 0)
         least = _LEAST_NOISE * float(np.abs(tree.boxes[0]).max())
         flat = fitted.thickness[shapes[:, 1] > _LEAST_WIDTH]
@@ -128,17 +137,8 @@ class DenseSurface:
     def free_space(self) -> FreeSpace | None:
         return None if self.sensor is None else build_free_space(self.points, self.sensor)
 
-    def _even_order(self) -> np.ndarray:
-        """Rows in an order whose every beginning is an even sample: each draws a lot, times its cell's crowd."""
-        labels, _ = label_voxels(self.points, np.sqrt(self.area / _SAMPLING_CELLS))
-        lots = np.random.default_rng(0).random(len(labels), np.float32) * np.bincount(labels).astype(np.float32)[labels]
-        rows = np.flatnonzero(lots <= np.quantile(lots[::16], min(_MOST_SAMPLES / len(lots), 1), method="higher"))
-        return rows[np.argsort(lots[rows])]
-
-    def _locate_sensor(self, triplets: np.ndarray) -> np.ndarray | None:
-        """From returns in a row or, where the file's order is another, from each point and a neighbour on each side."""
-        if (sensor := locate_sensor(triplets)) is not None:
-            return sensor
+    def _sensor_from_neighbours(self) -> np.ndarray | None:
+        """Where the file's order is not the scanner's: from each point and a neighbour on each side."""
         middles = self.points[self.sample(RAYS // 3)]
         firsts = self.points[nearest(self._levels[0], middles, 2)[:, 1]]
         lasts = self.points[self.closest(2 * middles - firsts, np.inf)]
@@ -172,6 +172,14 @@ class DenseSurface:
         planes = Planes(table)
         planes.tilts[:] = np.minimum(0.6 * planes.thickness / (planes.radii * shapes[:, 1] + 1e-300), NO_NORMAL / 2)
         return planes, shapes
+
+
+def _even_order(points: np.ndarray, area: float) -> np.ndarray:
+    """Rows in an order whose every beginning is an even sample: each draws a lot, times its cell's crowd."""
+    labels, _ = label_voxels(points, np.sqrt(area / _SAMPLING_CELLS))
+    lots = np.random.default_rng(0).random(len(labels), np.float32) * np.bincount(labels).astype(np.float32)[labels]
+    rows = np.flatnonzero(lots <= np.quantile(lots[::16], min(_MOST_SAMPLES / len(lots), 1), method="higher"))
+    return rows[np.argsort(lots[rows])]
 
 
 @kernel

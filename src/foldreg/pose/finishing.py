@@ -27,7 +27,7 @@ class Finisher:
     """Takes and gives the stages' poses. Inside, a mesh is always the fixed side, so that its triangles are used."""
 
     def __init__(self, pair: Pairing, voxel_size: float, mapper: Mapper) -> None:
-        moving, fixed = mapper(lambda scan: scan.surface, (pair.moving, pair.fixed))
+        moving, fixed = mapper(lambda scan: scan.build_surface(mapper), (pair.moving, pair.fixed))
         self.pair, self.is_reversed = pair, bool(moving.triangles and not fixed.triangles)
         moving, fixed = (fixed, moving) if self.is_reversed else (moving, fixed)
         self.refiner = Refiner(moving, fixed, voxel_size, pair.prior.motion, mapper=mapper)

@@ -52,7 +52,7 @@ def solve_from_guess(pair: Pairing, model: Model, mapper: Mapper) -> tuple[Pairi
 
 
 def _search(pair: Pairing, propose: Proposer, refine: bool, mapper: Mapper) -> Answer:
-    surfaces = [partial(getattr, scan, "surface") for scan in (pair.moving, pair.fixed)]
+    surfaces = [partial(scan.build_surface, map) for scan in (pair.moving, pair.fixed)]
     try:  # the search leaves a thread idle now and then, and the fine stage will need these
         ranking, objection = together(mapper, partial(propose, pair, mapper), *surfaces * refine)[0], ""
     except NoPoseError as error:

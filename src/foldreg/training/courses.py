@@ -1,6 +1,7 @@
 """How each network is taught: its batches, loss, optimisers and schedule, and the model file that comes of it."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -48,7 +49,10 @@ class Course(Protocol):
     network: Any
     recipe: Recipe
     file_name: str
-    identity: dict[str, str]  # a checkpoint resumes only the same course
+
+    @property
+    def identity(self) -> Mapping[str, str | None]:
+        """A checkpoint resumes only the same course."""
 
     def optimizers(self) -> Sequence[Optimizer]: ...
 
@@ -67,17 +71,19 @@ class Course(Protocol):
 
 
 class PyramidCourse:
-    """From scratch on generated scans; from the shipped weights, more gently, on a user's own."""
+    """From scratch on generated scans, and from the shipped weights on a user's own; or else from the model `start`."""
 
     file_name = ppf_pyramid.WEIGHTS.name
 
-    def __init__(self, source: Source, recipe: Recipe) -> None:
+    def __init__(self, source: Source, recipe: Recipe, start: Path | None = None) -> None:
         self.source, self.recipe, self.adapting = source, recipe, isinstance(source, OwnScans)
-        self.identity = {"network": "ppf-pyramid", "scans": source.name}
+        digest = hashlib.sha256(start.read_bytes()).hexdigest()[:16] if start else None
+        self.identity = {"network": "ppf-pyramid", "scans": source.name, "start": digest}
+        self.highest_rate = 1e-3 if self.adapting else 2e-3 if start else 3e-3
         torch.manual_seed(recipe.seed)
         self.network = PyramidNetwork()
-        if self.adapting:
-            load_weights(self.network, ppf_pyramid.WEIGHTS)
+        if start or self.adapting:
+            load_weights(self.network, start or ppf_pyramid.WEIGHTS)
 
     def optimizers(self) -> Sequence[Optimizer]:
         wide = [weight for weight in self.network.parameters() if weight.ndim == 2 and min(weight.shape) >= 32]
@@ -85,7 +91,7 @@ class PyramidCourse:
         return Muon(wide, weight_decay=0.05), torch.optim.AdamW(narrow, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
     def learning_rate(self, step: int) -> float:
-        return self.recipe.rate_share(step) * (1e-3 if self.adapting else 3e-3)
+        return self.recipe.rate_share(step) * self.highest_rate
 
     def batches(self, step: int) -> IterableDataset:
         return PairBatches(self.source, (self.recipe.seed, step), self.recipe.pairs)

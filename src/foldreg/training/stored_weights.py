@@ -8,6 +8,8 @@ import onnx
 import torch
 from onnx import numpy_helper
 
+from foldreg.errors import InputError
+
 _PLACES_KEY = "foldreg.weights"
 
 
@@ -34,7 +36,9 @@ def load_weights(network: torch.nn.Module, path: Path) -> None:
     """Set the network's parameters to those of a model file."""
     model = onnx.load(path)
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
-    places = json.loads(next(note.value for note in model.metadata_props if note.key == _PLACES_KEY))
+    if not (notes := [note.value for note in model.metadata_props if note.key == _PLACES_KEY]):
+        raise InputError(f"{path}: does not say where its weights lie, so it cannot be trained further")
+    places = json.loads(notes[0])
     for name, parameter in network.named_parameters():
         key, transposed = places[name]
         parameter.data.copy_(torch.tensor(stored[key].T if transposed else stored[key]))
