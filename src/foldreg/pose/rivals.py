@@ -8,7 +8,7 @@ import numpy as np
 
 from foldreg.geometry.compiled import kernel
 from foldreg.geometry.contact import is_over, touch
-from foldreg.geometry.transforms import apply_transform, distinct_poses, invert, pose_distances, rigid
+from foldreg.geometry.transforms import apply_transform, distinct_poses, invert, pose_distances, rigid, translation
 from foldreg.pose.attempt import SAME_POSE, Attempt, make_attempt
 from foldreg.pose.hypotheses import propose_poses
 from foldreg.pose.icp import coarse_icp
@@ -24,6 +24,7 @@ _MORE_CONFLICT = 0.35  # conflicting cells for each inlier
 _MOST_MATCHES = 400
 _HYPOTHESES = 8
 _LEAST_SUPPORT = 0.04  # of the matches
+_WEAKLY_HELD = 0.25  # of the points
 _MIRROR = np.diag([-1.0, 1, 1, 1])
 _MIRROR_SUPPORT = 0.4  # of the best proper pose's, from which a mirrored one is worth verifying
 
@@ -71,6 +72,8 @@ def find_repeats(pose: np.ndarray, others: np.ndarray, attempt: Attempt, thoroug
     guesses = np.concatenate(
         [frame.poses_in(others), _second_matches(pose, shared, attempt), pose @ _half_turns(points)]
     )
+    if thorough:
+        guesses = np.concatenate([guesses, repeating(pose @ _slides(points, normals), 1.1)])
     if thorough and len(attempt.matches.weights) < EFFORTS[1].matches:
         more = make_attempt(moving, fixed, frame, EFFORTS[1], attempt.model).hypotheses
         guesses = np.concatenate([guesses, frame.poses_in(more)])
@@ -116,6 +119,14 @@ def _half_turns(points: np.ndarray) -> np.ndarray:
     middle = axes @ np.mean(np.quantile(points @ axes, [0.02, 0.98], axis=0), axis=0)
     rotations = [2 * np.outer(axis, axis) - np.eye(3) for axis in axes.T]
     return np.array([rigid(rotation, middle - rotation @ middle) for rotation in rotations])
+
+
+def _slides(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Shifts, a voxel apart, along any direction that few of the (N, 3) points resist. A rack or a colonnade repeats
+    that way, and only its few uprights could show the descriptors by how much."""
+    strengths, axes = np.linalg.eigh(normals.T @ normals / len(normals))
+    reach = int(np.ptp(points @ axes[:, 0])) * (strengths[0] < _WEAKLY_HELD)
+    return np.array([translation(axes[:, 0] * step) for step in range(-reach, reach + 1)])
 
 
 def _inliers(poses: np.ndarray, attempt: Attempt) -> np.ndarray:
