@@ -17,7 +17,7 @@ _FIRST_BATCH = 7
 _ENOUGH_COPIES = 4  # that nothing speaks against; more could not change the verdict
 _LEAST_LIFT_KEPT = 0.3  # of the best copy's, up to `_AMPLE_LIFT`
 _AMPLE_LIFT = 27.0
-_AGREEING = 0.45
+_SLIGHT_HOLD, _AGREEING = 12.0, 0.45
 
 
 def among_copies(
@@ -82,5 +82,5 @@ def _without_look_alikes(fits: list[Fit], finisher: Finisher) -> list[Fit]:
     supports = [measure_support(fit, finisher.refiner, with_scale=False) for fit in fits]
     least = _LEAST_LIFT_KEPT * min(max(support.lift for support in supports), _AMPLE_LIFT)
     # A copy that only a few points hold cannot reach such a lift, however well they agree.
-    bounds = [least / 2 if support.agreement > _AGREEING else least for support in supports]
+    bounds = [least / 2 if one.hold < _SLIGHT_HOLD and one.agreement > _AGREEING else least for one in supports]
     return [fit for fit, support, bound in zip(fits, supports, bounds, strict=True) if support.lift >= bound]

@@ -91,9 +91,8 @@ class CopyFinder:
 
     def likeliest(self) -> Presence | None:
         """The best pose after one round of votes, by shape alone."""
-        poses, _ = self.search.candidates(
-            np.zeros(len(self.search.scene.points), np.bool_), 0, self._admits, self.mapper
-        )
+        nothing = np.zeros(len(self.search.scene.points), np.bool_)
+        poses, _ = self.search.candidates(nothing, 0, self._admits, self.mapper)
         return next(iter(self._inspect(self.promising(poses))), None)
 
     def finish(self, variants: list[Presence]) -> Answer:

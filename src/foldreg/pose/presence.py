@@ -32,8 +32,8 @@ _NO_OPINION = 0.3
 _FIRM_HOLDS = 15.0, 60.0  # as a copy in full view has
 WEIGHTS = np.array(
     [
-        [2.5, 1.2, -9.6, 0.4, 0.7, -1.1, 0.0, 1.4],
-        [2.4, 0.4, -9.9, 0.4, 0.7, -0.9, -12.2, 1.2],
+        [-0.6, 0.7, -11.6, 1.0, 0.9, -0.6, 0.0, 1.3],
+        [1.4, 0.0, -9.9, 0.6, 0.4, -0.5, -10.7, 1.0],
     ]
 )
 """Of `_evidence`, without and with the sensor's place. `training/presence_weights.py` fits them on generated scans."""
