@@ -84,11 +84,14 @@ def answer_near_guess(finisher: Finisher, starts: list[float], mapper: Mapper) -
 
     for start in starts:
         fit = finisher.fit(pair.start, start)
+        aligned = Judgement("aligned", "", 1.0, NO_RIVALS)
         tasks = partial(measure_support, fit, finisher.refiner), partial(is_unchallenged, fit)
-        support, is_sound = together(mapper, *tasks)
+        # Most guesses are good, so a spare thread starts on the answer. `map` would wait until it is asked.
+        results = iter(mapper(lambda task: task(), (*tasks, partial(finisher.answer, fit, aligned))))
+        support, is_sound = next(results), next(results)
         if support.is_conclusive and is_sound:
             confidence = float(1 / (1 + np.exp(-support.log_odds)))
-            return finisher.answer(fit, Judgement("aligned", "", confidence, NO_RIVALS)), fit
+            return next(results)._replace(judgement=aligned._replace(confidence=confidence)), fit
         tried.append((support.log_odds, fit))
     return None, max(tried, key=lambda one: one[0])[1]
 
