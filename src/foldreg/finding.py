@@ -17,7 +17,7 @@ from foldreg.pose.result import Registration, conclude
 from foldreg.pose.verdict import TRUSTED_ODDS
 from foldreg.registration import check_options
 
-_ANY_SCALE = 1.5  # log-odds; at some size, a plain part fits almost anywhere
+_ANY_SCALE = 1.0  # log-odds; at some size, a plain part fits almost anywhere
 
 
 def find(

@@ -24,7 +24,7 @@ _SAME_SURFACE = 0.04
 _STREAM = 1  # keeps these scenes apart from those that anything is fitted on
 
 
-class Outcome(NamedTuple):
+class BinCounts(NamedTuple):
     in_view: int  # copies of which the camera sees at least half of what it would see with nothing in the way
     found: int  # of those
     results: int
@@ -39,7 +39,7 @@ def bin_table(seeds: Iterable[int]) -> Table:
     return Table(f"{len(outcomes)} bins", header, [[*map(sum, counts), float(np.median(seconds))]])
 
 
-def _searched(rng: np.random.Generator) -> Outcome:
+def _searched(rng: np.random.Generator) -> BinCounts:
     part, eye = build_object(rng), np.append(rng.normal(0, 2, 2), 16)
     surface = sample_surface(rng, part, 40_000).points
     poses = list(_piled(rng, surface, int(rng.integers(5, 21))))
@@ -64,7 +64,7 @@ def _searched(rng: np.random.Generator) -> Outcome:
     for result in results:
         offered = [result.transform, *result.rivals]
         found.update([number for number, pose in enumerate(poses) if any(is_on(one, pose) for one in offered)][:1])
-    return Outcome(len(in_view), len(in_view & found), len(results), len(results) - len(found), seconds)
+    return BinCounts(len(in_view), len(in_view & found), len(results), len(results) - len(found), seconds)
 
 
 def _piled(rng: np.random.Generator, surface: np.ndarray, count: int) -> Iterator[np.ndarray]:

@@ -73,12 +73,13 @@ class Finisher:
         fit = refiner.polish(fit)
         if not (refiner.is_precise and errs_independently(fit, size)):
             return fit
-        # So close to a mesh, the nearest face is the right one, and the samples need no normals.
-        exact = refiner.fixed.triangles
-        samples = (
-            refiner.moving.bare_samples(_EXACT_SAMPLES) if exact else refiner.samples(fit.pose, _EXACT_SAMPLES, size)
-        )
-        return refiner.icp(fit.pose, samples, fit.tolerances.max(), steps=1)
+        if refiner.fixed.triangles:  # so close to a mesh, the nearest face is the right one
+            samples = refiner.moving.bare_samples(_EXACT_SAMPLES)
+        else:
+            samples = refiner.samples(fit.pose, _EXACT_SAMPLES, size)
+        last = refiner.icp(fit.pose, samples, fit.tolerances.max(), steps=1)
+        # Of a large scene, few even samples fall on the mesh.
+        return max(fit, last, key=lambda one: np.count_nonzero(one.inliers))
 
     def overlaps(self, fit: Fit) -> list[float]:
         """The share of each of the refiner's two surfaces that lies on the other."""

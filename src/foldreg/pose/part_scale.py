@@ -21,7 +21,7 @@ _LEAST_SHARE = 1 / 300  # of the scene's area
 _FINALISTS = 4
 
 
-class _Trial(NamedTuple):
+class _ScaleTrial(NamedTuple):
     log_odds: float
     factor: float  # at which the likeliest copy fits best
 
@@ -29,21 +29,21 @@ class _Trial(NamedTuple):
 def with_part_scale_found(pair: Pairing, model: Model, seed: int, mapper: Mapper) -> Pairing:
     """The pair with the source, which is the part, at the scale at which the target most surely holds a copy."""
 
-    def attempt(factor: float, thorough: bool = False) -> _Trial:
+    def attempt(factor: float, thorough: bool = False) -> _ScaleTrial:
         scaled = pair.rescaled(factor)
         finder = CopyFinder.prepare(scaled, scaled.source, model, seed, map)
         if (best := next(finder.copies(), [None])[0] if thorough else finder.likeliest()) is None:
-            return _Trial(-np.inf, factor)
+            return _ScaleTrial(-np.inf, factor)
         refiner = replace(finder.inspector.refiner, motion="similarity")
         fit = refiner.icp(best.pose, finder.inspector.facing_samples(best.pose), refiner.voxel_size / 2)
-        return _Trial(best.log_odds, factor * float(np.clip(scale_of(fit.pose), 1 / _STEP, _STEP)))
+        return _ScaleTrial(best.log_odds, factor * float(np.clip(scale_of(fit.pose), 1 / _STEP, _STEP)))
 
     part, scene = pair.source, pair.target
     largest = _LARGEST * diameter(scene.sparse_points) / diameter(part.sparse_points)
     least_area = scene.coverage.area * max(_LEAST_POINTS / scene.coverage.points, _LEAST_SHARE)
     steps = math.log(largest / math.sqrt(least_area / part.coverage.area), _STEP)
     factors = (largest / _STEP ** np.arange(max(steps, 0) + 1)).tolist()
-    trials: list[_Trial] = []
+    trials: list[_ScaleTrial] = []
     for some in batched([1.0] * (factors[-1] / _STEP < 1 < largest) + factors, 2, strict=False):
         trials = sorted([*trials, *mapper(attempt, some)], reverse=True)
         if trials[0].log_odds > EVIDENT:

@@ -120,7 +120,8 @@ class Refiner:
 
     def on_the_right_face(self, fit: Fit) -> Fit:
         """A scan of a thin wall fits its far face nearly as well. Where there is one, come at it from each side."""
-        if self.has_sides or not self.is_precise:
+        # A scan of both faces may seem noisy only because their points are neighbours, so a mesh is always tried.
+        if self.has_sides or not (self.is_precise or self.fixed.triangles):
             return fit
 
         def from_outside(offset: np.ndarray, probes: Planes) -> Fit:
@@ -131,7 +132,9 @@ class Refiner:
                 return fit
             few = np.arange(0, len(fit.samples.table), len(fit.samples.table) // _TRIAL_SAMPLES + 1)
             trial = self.icp(outside, fit.samples.take(few), 0.3 * self.voxel_size, _FEW_STEPS)
-            if trial.residuals.fit(0.0).mean() < 1.03 * fit.residuals.fit(0.0)[few].mean():
+            # Few samples cannot tell two tight fits apart, but a loose one has to be clearly better.
+            margin = 0.9 if trial.tolerances.max() < 3 * self.noise else 1.03
+            if trial.residuals.fit(0.0).mean() < margin * fit.residuals.fit(0.0)[few].mean():
                 return fit
             return self.icp(trial.pose, fit.samples, trial.tolerances.max() + self.noise)
 
