@@ -1,5 +1,6 @@
 """Spreading work over threads. How it is split never depends on their number, so neither does any result."""
 
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,7 +36,7 @@ def thread_mapper(threads: int) -> Iterator[Mapper]:
 
 def together(mapper: Mapper, *calls: Callable[[], Any]) -> list[Any]:
     """The results of different calls."""
-    return list(mapper(lambda call: call(), calls))
+    return list(mapper(operator.call, calls))
 
 
 def shares_of(count: int, fewest: int) -> list[slice]:

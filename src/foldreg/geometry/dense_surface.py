@@ -74,7 +74,8 @@ class DenseSurface:
         free_space: FreeSpace | None = None,
         mapper: Mapper = map,
     ) -> None:
-        tasks = partial(build_tree, points), partial(_even_order, points, area), partial(locate_sensor, triplets)
+        rays = triplets[:0] if free_space or triangles else triplets  # the one names its sensor, and the other has none
+        tasks = partial(build_tree, points), partial(_even_order, points, area), partial(locate_sensor, rays)
         tree, ranking, sensor = together(mapper, *tasks)
         self.points, self.area, self.triangles = points.take(tree.order, axis=0), area, triangles
         self._levels: dict[int, Tree] = {0: tree.renumbered()}
@@ -85,9 +86,7 @@ class DenseSurface:
         probes = self.points[self.sample(_PROBES)]
         if free_space:
             self.free_space, sensor = free_space, free_space.sensor
-        elif triangles:
-            sensor = None
-        elif sensor is None:
+        elif sensor is None and not triangles:
             sensor = self._sensor_from_neighbours()
         self.sensor: np.ndarray | None = sensor
         fitted, shapes = self._fit(probes, 0)

@@ -69,7 +69,7 @@ class CopyFinder:
             if len(hints) and not turn:
                 poses = np.concatenate([self.search.improved(self._turned(hints), is_taken, map)[0], poses])
             was_taken, refused = is_taken.copy(), list[Presence]()
-            for presence in self._inspect(self.promising(self._apart_from(doubted, poses))):
+            for presence in self._inspect(self._promising(self._apart_from(doubted, poses))):
                 prior = _PILE_WEIGHT * np.log(max(found, 1))
                 if len(refused) >= _MOST_REFUSED + found // 2 or (refused and presence.log_odds < TRUSTED_ODDS - _LEAD):
                     break
@@ -86,14 +86,18 @@ class CopyFinder:
                 yield from pieces
                 return
             if (is_taken == was_taken).all():
-                yield from [[presence] for presence in sorted(refused, key=lambda one: -one.log_odds)][:1]
+                if refused:
+                    yield [max(refused, key=lambda one: one.log_odds)]
                 return
 
-    def likeliest(self) -> Presence | None:
-        """The best pose after one round of votes, by shape alone."""
+    def shortlist(self) -> np.ndarray:
+        """The poses that are worth inspecting after one round of votes."""
         nothing = np.zeros(len(self.search.scene.points), np.bool_)
-        poses, _ = self.search.candidates(nothing, 0, self._admits, self.mapper)
-        return next(iter(self._inspect(self.promising(poses))), None)
+        return self._promising(self.search.candidates(nothing, 0, self._admits, self.mapper)[0])
+
+    def likeliest(self) -> Presence | None:
+        """The best of the shortlist, by shape alone."""
+        return next(iter(self._inspect(self.shortlist())), None)
 
     def finish(self, variants: list[Presence]) -> Answer:
         """Finish one copy on the scans' own points, which may rule out all its poses but one."""
@@ -164,7 +168,7 @@ class CopyFinder:
         wanted = _GLANCED + min(2 * len(self.search.scene.cells) // len(self.search.part.cells), 2 * _GLANCED)
         return np.flatnonzero(np.tril(is_near).sum(axis=1) <= _AT_ONE_PLACE)[:wanted]
 
-    def promising(self, poses: np.ndarray) -> np.ndarray:
+    def _promising(self, poses: np.ndarray) -> np.ndarray:
         poses = poses[self._spread(poses)]
         odds = np.array(list(self.mapper(self.inspector.glance, poses)))
         return poses[np.argsort(-odds, kind="stable")[: np.clip(np.count_nonzero(odds > TRUSTED_ODDS), *_INSPECTED)]]

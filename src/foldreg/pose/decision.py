@@ -1,5 +1,6 @@
 """From the search's ranking to the answer: finish the pose and its rivals, and judge them on the scans' own points."""
 
+import operator
 from dataclasses import replace
 from functools import partial
 
@@ -87,7 +88,7 @@ def answer_near_guess(finisher: Finisher, starts: list[float], mapper: Mapper) -
         aligned = Judgement("aligned", "", 1.0, NO_RIVALS)
         tasks = partial(measure_support, fit, finisher.refiner), partial(is_unchallenged, fit)
         # Most guesses are good, so a spare thread starts on the answer. `map` would wait until it is asked.
-        results = iter(mapper(lambda task: task(), (*tasks, partial(finisher.answer, fit, aligned))))
+        results = iter(mapper(operator.call, (*tasks, partial(finisher.answer, fit, aligned))))
         support, is_sound = next(results), next(results)
         if support.is_conclusive and is_sound:
             confidence = float(1 / (1 + np.exp(-support.log_odds)))

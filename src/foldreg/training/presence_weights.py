@@ -38,13 +38,12 @@ def labelled_evidence(rng: Rng) -> list[tuple[np.ndarray, bool]]:
         scene = _smeared(rng, scene, eye, noise)
     pair = Pairing.prepare(sample_surface(rng, part, 15_000).points * rng.normal(1, noise, 3), scene, 1.0, map)
     finder = CopyFinder.prepare(pair, pair.source, Model(), 0, map)
-    search, nothing = finder.search, np.zeros(len(finder.search.scene.points), np.bool_)
+    search, inspector = finder.search, finder.inspector
     view = RayIndex.of(search.frame.points_out(search.scene.points), eye - pair.target.centre)
-    poses, _ = search.candidates(nothing, 0, lambda poses: np.ones(len(poses), np.bool_), map)
-    truths, inspector = translation(-pair.target.centre) @ truths @ translation(pair.source.centre), finder.inspector
+    truths = translation(-pair.target.centre) @ truths @ translation(pair.source.centre)
     rows, seen = [], set()
     # Chosen without the sensor's help, so that the same poses serve for both rows of weights.
-    poses = replace(finder, inspector=replace(inspector, view=None)).promising(poses)[:_INSPECTED]
+    poses = replace(finder, inspector=replace(inspector, view=None)).shortlist()[:_INSPECTED]
     for presence in map(replace(inspector, view=view).inspect, poses):
         misses = pose_distances(presence.pose[None], truths, pair.source.points[::20])[0]
         is_right = misses.min() < 0.1 and misses.argmin() not in seen
